@@ -1,0 +1,1 @@
+"""The task files and example maps that ship with MazeLab."""

@@ -1,0 +1,1 @@
+"""The Gymnasium envs: single, vector, and vector across worker processes."""

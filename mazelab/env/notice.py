@@ -1,0 +1,51 @@
+"""Tell the user, once, when waiting for levels takes a real share of the time."""
+
+import logging
+import shlex
+import time
+from collections.abc import Mapping
+
+from mazelab.env.options import Options
+from mazelab.level.database import default_cache_dir
+from mazelab.level.source import DEFAULT_POOL, MAX_LEVELS, UserGenerator, family_of
+
+log = logging.getLogger(__name__)
+
+_SHARE = 0.05
+_MIN_SECONDS = 1.0  # of waiting; a short run's first reset is not worth a message
+
+
+class WaitNotice:
+    def __init__(self, options: Options, processes: int) -> None:
+        self._options, self._processes = options, processes
+        self._started = time.monotonic()
+        self._is_given = False
+
+    def check(self, stats: Mapping[str, float]) -> None:
+        waited = stats["wait_seconds"] / self._processes
+        if self._is_given or waited < _MIN_SECONDS or not stats["misses"]:
+            return
+        if (share := waited / (time.monotonic() - self._started)) > _SHARE:
+            self._is_given = True
+            log.warning(
+                "%.0f%% of the time went on waiting for levels. %s", 100 * share, self._cure()
+            )
+
+    def _cure(self) -> str:
+        options, design = self._options, self._options.task.design
+        if family_of(design) is None:
+            return "Pass generator_name and generator_version, so that they can be cached."
+        words = ["pregenerate-levels", options.task.argument]
+        if isinstance(design, UserGenerator):
+            words = [words[0], "--generator", design.address]
+            words += ["--generator-name", str(design.name)]
+            words += ["--generator-version", str(design.version)]
+        is_endless = options.pool == MAX_LEVELS
+        words += ["--split", options.split]
+        words += ["--count", str(DEFAULT_POOL if is_endless else options.pool)]
+        is_folder = options.cache_dir is not None and not options.cache_dir.is_file()
+        if is_folder and options.cache_dir != default_cache_dir().absolute():
+            words += ["--cache-dir", str(options.cache_dir)]
+        changes = [f"num_levels={DEFAULT_POOL}"] * is_endless + ["cache_dir=None"] * (not is_folder)
+        first = f"Pass {' and '.join(changes)}, and compile" if changes else "Compile"
+        return f"{first} them ahead with: {shlex.join(words)}"

@@ -1,0 +1,95 @@
+"""Inside a worker process: step a slice of each group, on the parent's orders."""
+
+import dataclasses
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+from mazelab.env import worker_logs
+from mazelab.env.batch import Batch
+from mazelab.env.options import Options
+from mazelab.env.resets import Start
+from mazelab.env.shared import NOT_COMPILING, Shared
+from mazelab.level.supply import BackgroundSupply, LevelSupply
+from mazelab.processes import follow_parent
+from mazelab.render.choice import Choice, make_renderer
+from mazelab.sim.actions import CONTROL_COUNT
+from mazelab.task import Task
+
+
+class Assignment(NamedTuple):
+    options: Options
+    choice: Choice
+    threads: int
+    slices: list[slice]  # of the whole vector env, one per group
+
+
+class Failure(NamedTuple):
+    traceback: str
+
+
+def warm_kernels(options: Options) -> None:
+    """Compile or load what stepping needs, without calling the user's generator."""
+    options = dataclasses.replace(options, task=Task(), width=16, height=16)
+    renderer = make_renderer(Choice("cpu", ""), 0, options.width, options.height, threads=1)
+    batch = Batch(options, 1, renderer, LevelSupply(options.level_source(), None), first_env=0)
+    batch.reset([Start(0, seed=0)])
+    batch.start_step(np.zeros((1, CONTROL_COUNT), np.float32), batch.new_frames(1), False)
+    batch.finish_step()
+
+
+def main(number: int, orders: Connection, logs: Connection, log_level: int, shared: Shared) -> None:
+    follow_parent()
+    worker_logs.send_to(logs, number, log_level)
+    sys.setswitchinterval(2e-4)  # Compiling ahead must hand the GIL back to stepping quickly.
+    try:
+        worker = _Worker(number, cloudpickle.loads(orders.recv()), shared)
+        orders.send(None)
+        while (order := orders.recv()) is not None:
+            orders.send(worker.obey(*order))
+        worker.close()
+    except (EOFError, ConnectionError):
+        pass  # The parent has gone.
+    except Exception:
+        orders.send(Failure(traceback.format_exc()))
+
+
+class _Worker:
+    def __init__(self, number: int, assignment: Assignment, shared: Shared) -> None:
+        options, choice, threads, slices = assignment
+        warm_kernels(options)
+        self._status = shared.array("status")[number]
+        self._supply = BackgroundSupply(options.level_source(), options.cache_dir, self._watch)
+        self._parts = []
+        for envs in slices:
+            renderer = make_renderer(choice, number, options.width, options.height, threads)
+            batch = Batch(options, envs.stop - envs.start, renderer, self._supply, envs.start)
+            controls, outcomes = shared.array("controls")[envs], shared.array("outcomes")[envs]
+            self._parts.append((batch, controls, outcomes, shared.frames(envs)))
+
+    def obey(self, group: int, method: str, *arguments: Any) -> Any:
+        batch, controls, outcomes, frames = self._parts[group]
+        if method == "step":
+            batch.start_step(controls, frames, *arguments)
+            reply = batch.finish_step()
+        else:
+            reply = getattr(batch, method)(*([frames] if method == "observe" else arguments))
+        outcomes.view(np.uint8)[:] = batch.outcomes.view(np.uint8)  # Faster than field by field.
+        for key, value in self._supply.stats.items():
+            self._status[key] = value
+        return reply
+
+    def close(self) -> None:
+        self._supply.close()
+        for batch, *_ in self._parts:
+            batch.close()
+
+    def _watch(self, level: int | None) -> None:
+        self._status["compiling"] = NOT_COMPILING if level is None else level
+        if level is None and threading.current_thread() is threading.main_thread():
+            self._status["waits_ended"] += 1

@@ -1,0 +1,17 @@
+"""The errors that MazeLab raises on purpose."""
+
+
+class MazeLabError(Exception):
+    """A failure whose message says what happened and what to do about it."""
+
+
+class UsageError(MazeLabError, ValueError):
+    """A wrong option, action, map, task file or snapshot."""
+
+
+class RendererError(MazeLabError, RuntimeError):
+    """The renderer or the GPU that was asked for cannot be used."""
+
+
+class WorkerError(MazeLabError, RuntimeError):
+    """A worker process failed, died or stopped answering."""

@@ -1,0 +1,1 @@
+"""Levels: generated or read from text, compiled to arrays, and cached on disk."""

@@ -1,0 +1,80 @@
+"""Turn a plan into the array that kernels read, and an array back into a text map."""
+
+import numpy as np
+
+from mazelab.level import layout, plan
+from mazelab.level.layout import Level
+from mazelab.level.plan import CELL, PICTURE_COUNT, THEME_COUNT, Lock, Plan
+from mazelab.level.stream import Stream
+
+_PICTURE_RATE = 0.1
+_DECORATION_STREAM = 1 << 40  # keeps these draws apart from the generator's
+_KINDS = np.zeros(256, np.int32)
+_KINDS[list(b"*HI")] = layout.WALL, layout.DOOR_H, layout.DOOR_I
+_SPOTS = {
+    "P": (plan.SPAWN, 0),
+    "G": (plan.GOAL, plan.GOAL_LOOK),
+    "A": (plan.CANDIDATE, plan.APPLE_LOOK),
+}
+
+
+def compile_plan(source: Plan, seed: int) -> Level:
+    """Bake themes, wall pictures and the tables of doors and spots. `seed` decorates."""
+    stream = Stream(_DECORATION_STREAM + seed)
+    height, width = len(source.rows), len(source.rows[0])
+    marks = "".join(reversed(source.rows))
+    kinds = _KINDS[np.frombuffer(marks.encode(), np.uint8)]
+    cells = kinds | _themes(source, stream)
+
+    doors: list[int] = []
+    spots: list[int] = []
+    for cell, mark in enumerate(marks):
+        if mark in "* ":
+            continue
+        place = height - 1 - cell // width, cell % width
+        if mark in _SPOTS:
+            spots += *plan.centre(place, height), *_SPOTS[mark]
+        else:
+            lock = source.locks.get(place, Lock(plan.PLAIN))
+            see_through = layout.SEE_THROUGH if lock.style != plan.PLAIN else 0
+            cells[cell] |= see_through | len(doors) // layout.DOOR_WORDS << layout.DOOR_SHIFT
+            doors += cell, *lock
+    for item in source.items:
+        spots += item
+
+    header = [width, height, len(doors) // layout.DOOR_WORDS, len(spots) // layout.SPOT_WORDS]
+    parts = header, cells, _pictures(kinds, width, stream), doors + spots
+    return np.concatenate(parts, dtype=np.int32)
+
+
+def _themes(source: Plan, stream: Stream) -> Level:
+    letters = "".join(reversed(source.variations))
+    words = np.zeros(256, np.int32)
+    for letter in sorted(set(letters) - {"."}):
+        drawn = stream.between(1, THEME_COUNT - 1), stream.between(1, THEME_COUNT - 1)
+        floor, wall = source.themes.get(letter, drawn)
+        words[ord(letter)] = floor << layout.FLOOR_SHIFT | wall << layout.WALL_SHIFT
+    return words[np.frombuffer(letters.encode(), np.uint8)]
+
+
+def _pictures(kinds: Level, width: int, stream: Stream) -> Level:
+    floor = np.flatnonzero(kinds == layout.FLOOR)
+    walls = kinds[floor[:, None] + (1, width, -1, -width)] == layout.WALL
+    faces = (4 * floor[:, None] + np.arange(4))[walls].tolist()
+    chosen = stream.sample(faces, int(_PICTURE_RATE * len(faces) + 0.5))
+    numbers = stream.sample(range(1, PICTURE_COUNT + 1), len(chosen))
+    pictures = np.zeros(4 * len(kinds), np.uint8)
+    pictures[chosen] = np.resize(numbers, len(chosen))  # repeats only once all are used
+    return pictures.view("<i4")
+
+
+def as_text(level: Level) -> str:
+    """The entity layer, with every candidate spawn and goal marked."""
+    cells, doors, spots = layout.sections(level)
+    marks = np.array(list(" *HI"))[cells & layout.KIND_MASK]
+    for cell, style, _ in doors:
+        if style == plan.FENCE:
+            marks.flat[cell] = "-" if marks.flat[cell] == "H" else "|"
+    for x, y, role, _ in spots:
+        marks[y // CELL, x // CELL] = "PGAABK"[role]
+    return "".join("".join(row) + "\n" for row in marks[::-1])

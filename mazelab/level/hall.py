@@ -1,0 +1,42 @@
+"""The collect-good-objects generator: one hall with objects on a lattice."""
+
+import itertools
+from dataclasses import dataclass
+
+from mazelab.checks import bounded
+from mazelab.level.plan import BAD, CELL, GOOD, LOOKS, SPAWN, Item, Plan
+from mazelab.level.stream import Stream
+
+_COLUMNS, _ROWS, _SPACING = 10, 9, 150
+_WIDTH, _HEIGHT = 17, 16  # cells, with the outer wall
+_SETUPS = (  # bad look, good look, (floor, wall)
+    ("hat", "can", (3, 3)),
+    ("cake", "balloon", (3, 3)),
+    ("cake", "balloon", (9, 14)),
+)
+
+
+@dataclass(frozen=True)
+class Hall:
+    """A task file's `[level]` table with `kind = "hall"`."""
+
+    good_objects: int = bounded(10, 1, 44)
+    bad_objects: int = bounded(10, 0, 44)
+
+    def plan(self, seed: int) -> Plan:
+        stream = Stream(seed)
+        bad, good, theme = stream.choice(_SETUPS)
+        left = (CELL * _WIDTH - _SPACING * (_COLUMNS - 1)) // 2
+        bottom = (CELL * _HEIGHT - _SPACING * (_ROWS - 1)) // 2
+        lattice = [
+            (left + _SPACING * i, bottom + _SPACING * j)
+            for i, j in itertools.product(range(_COLUMNS), range(_ROWS))
+        ]
+        kinds = [(SPAWN, 0)]
+        kinds += [(GOOD, LOOKS.index(good))] * self.good_objects
+        kinds += [(BAD, LOOKS.index(bad))] * self.bad_objects
+        points = stream.sample(lattice, len(kinds))
+        items = [Item(*point, *kind) for point, kind in zip(points, kinds, strict=True)]
+        wall, inside = "*" * _WIDTH, "*" + " " * (_WIDTH - 2) + "*"
+        rows = [wall, *[inside] * (_HEIGHT - 2), wall]
+        return Plan(rows, ["A" * _WIDTH] * _HEIGHT, items, themes={"A": theme})

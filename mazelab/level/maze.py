@@ -1,0 +1,196 @@
+"""The rooms-and-corridors generator of DeepMind Lab's explore levels."""
+
+import string
+from dataclasses import dataclass
+
+from mazelab.checks import bounded, chosen
+from mazelab.errors import UsageError
+from mazelab.level.plan import MAX_SIDE, Plan
+from mazelab.level.stream import Stream
+
+_SOLID, _OPENING = 0, -1  # any other cell holds its region's number
+_MAX_REJECTIONS = 1000
+
+
+@dataclass(frozen=True)
+class Maze:
+    """A task file's `[level]` table with `kind = "maze"`."""
+
+    width: int = bounded(17, 5, MAX_SIDE)
+    height: int = bounded(17, 5, MAX_SIDE)
+    max_rooms: int = bounded(9, 1, 4096)
+    min_room_size: int = bounded(3, 3, MAX_SIDE - 2)
+    max_room_size: int = bounded(3, 3, MAX_SIDE - 2)
+    extra_connections: float = bounded(0.0, 0, 1)
+    variations: int = bounded(1, 1, 26)
+    spawns_per_room: int = bounded(5, 1, 4096)
+    objects_per_room: int = bounded(5, 0, 4096)
+    objects: str = chosen("goals", "pickups")
+    doors: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("width", "height", "min_room_size", "max_room_size"):
+            if getattr(self, name) % 2 == 0:
+                raise UsageError(f"level.{name} must be odd, not {getattr(self, name)}.")
+        if not self.min_room_size <= self.max_room_size <= min(self.width, self.height) - 2:
+            raise UsageError(
+                "level.max_room_size must be at least level.min_room_size, "
+                "and at most the maze's shorter side less 2."
+            )
+        if self.objects_per_room and self.spawns_per_room >= self.min_room_size**2:
+            raise UsageError("level.spawns_per_room leaves no cell of a room for objects.")
+
+    def plan(self, seed: int) -> Plan:
+        stream = Stream(seed)
+        grid = _Grid(self.width, self.height)
+        rooms = self._place_rooms(grid, stream)
+        grid.carve_corridors(stream)
+        grid.connect_regions(stream, self.extra_connections)
+        grid.fill_dead_ends()
+        grid.straighten_detours()
+        return self._furnish(grid, rooms, stream)
+
+    def _place_rooms(self, grid: "_Grid", stream: Stream) -> list[list[int]]:
+        rooms: list[list[int]] = []
+        rejections = 0
+        smallest, largest = self.min_room_size // 2, self.max_room_size // 2
+        middle = (smallest + largest) // 2
+        while len(rooms) < self.max_rooms and rejections < _MAX_REJECTIONS:
+            halves = [stream.between(smallest, middle) for _ in range(2)]
+            halves[stream.below(2)] += stream.between(0, largest - middle)
+            across, down = (2 * half + 1 for half in halves)
+            left = 2 * stream.below((self.width - across) // 2) + 1
+            top = 2 * stream.below((self.height - down) // 2) + 1
+            cells = [(top + r) * self.width + left + c for r in range(down) for c in range(across)]
+            if any(grid.cells[cell] for cell in cells):
+                rejections += 1
+            else:
+                grid.add_room(cells)
+                rooms.append(cells)
+        return stream.sample(rooms)
+
+    def _furnish(self, grid: "_Grid", rooms: list[list[int]], stream: Stream) -> Plan:
+        entities = ["*" if region == _SOLID else " " for region in grid.cells]
+        variations = ["."] * len(entities)
+        marks = "P" * self.spawns_per_room
+        marks += ("G" if self.objects == "goals" else "A") * self.objects_per_room
+        for number, room in enumerate(rooms):
+            for cell in room:
+                variations[cell] = string.ascii_uppercase[number % self.variations]
+            for cell, mark in zip(stream.sample(room, len(marks)), marks, strict=False):
+                entities[cell] = mark
+        for cell, step in grid.openings:
+            if _SOLID in (grid.cells[cell - step], grid.cells[cell + step]):
+                entities[cell] = "*"
+            elif self.doors:
+                entities[cell] = "I" if step == 1 else "H"
+        return Plan(grid.as_rows(entities), grid.as_rows(variations))
+
+
+class _Grid:
+    """Cells in row order. Rooms and corridors join at cells whose row and column are odd."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.width = width
+        self.cells = [_SOLID] * (width * height)
+        self.steps = (1, -1, width, -width)
+        self.nodes = [r * width + c for r in range(1, height, 2) for c in range(1, width, 2)]
+        self.is_node = set(self.nodes)
+        self.region_count = self.room_count = 0
+        self.openings: list[tuple[int, int]] = []  # the cell, and the step that crosses it
+
+    def as_rows(self, marks: list[str]) -> list[str]:
+        return ["".join(marks[i : i + self.width]) for i in range(0, len(marks), self.width)]
+
+    def add_room(self, cells: list[int]) -> None:
+        self.region_count = self.room_count = self.room_count + 1
+        for cell in cells:
+            self.cells[cell] = self.region_count
+
+    def carve_corridors(self, stream: Stream) -> None:
+        cells = self.cells
+        for start in self.nodes:
+            if cells[start] != _SOLID:
+                continue
+            self.region_count += 1
+            cells[start] = self.region_count
+            trail = [start]
+            while trail:
+                here = trail[-1]
+                ways = [
+                    step
+                    for step in self.steps
+                    if here + 2 * step in self.is_node and cells[here + 2 * step] == _SOLID
+                ]
+                if ways:
+                    step = stream.choice(ways)
+                    cells[here + step] = cells[here + 2 * step] = self.region_count
+                    trail.append(here + 2 * step)
+                else:
+                    trail.pop()
+
+    def connect_regions(self, stream: Stream, extra_probability: float) -> None:
+        """Open one cell between every pair of regions that are a wall apart."""
+        cells = self.cells
+        borders: dict[tuple[int, int], list[tuple[int, int]]] = {}
+        for node in self.nodes:
+            for step in (1, self.width):
+                beyond = node + 2 * step
+                if beyond in self.is_node and cells[node] != cells[beyond]:
+                    pair = min(cells[node], cells[beyond]), max(cells[node], cells[beyond])
+                    borders.setdefault(pair, []).append((node + step, step))
+        for border in borders.values():
+            self._open(*stream.choice(border))
+        if extra_probability:
+            for border in borders.values():
+                for cell, step in border:
+                    if cells[cell] == _SOLID and stream.uniform() < extra_probability:
+                        self._open(cell, step)
+
+    def _open(self, cell: int, step: int) -> None:
+        self.cells[cell] = _OPENING
+        self.openings.append((cell, step))
+
+    def fill_dead_ends(self) -> None:
+        suspects = self.nodes.copy()
+        while suspects:
+            cell = suspects.pop()
+            if self._is_corridor(cell) and len(exits := self._exits(cell)) <= 1:
+                self.cells[cell] = _SOLID
+                suspects += [cell + step for step in exits]
+
+    def straighten_detours(self) -> None:
+        """Replace each U-shaped bend by the cut across its mouth, narrowest first."""
+        while bends := sorted(filter(None, map(self._bend_from, self.nodes))):
+            narrowest = bends[0][0]
+            for bend in bends:
+                length, corner, along, side = bend
+                if length > narrowest or self._bend_from(corner) != bend:
+                    continue
+                region = self.cells[corner]
+                for cell in range(corner, corner + (length + 1) * along, along):
+                    self.cells[cell] = self.cells[cell + side] = _SOLID
+                    self.cells[cell + 2 * side] = region
+
+    def _bend_from(self, corner: int) -> tuple[int, int, int, int] | None:
+        """The U whose base runs right or down from `corner`: length, corner, along, side."""
+        if not self._is_corridor(corner) or len(exits := self._exits(corner)) != 2:
+            return None
+        for along, side in (exits, exits[::-1]):
+            if along < 0 or side == -along or not self._is_corridor(corner + side):
+                continue
+            cell = corner + along
+            while self._is_corridor(cell):
+                ways = set(self._exits(cell))
+                if ways == {-along, side} and self._is_corridor(cell + side):
+                    return (cell - corner) // along, corner, along, side
+                if ways != {-along, along} or self.cells[cell + 2 * side] != _SOLID:
+                    break
+                cell += along
+        return None
+
+    def _is_corridor(self, cell: int) -> bool:
+        return self.cells[cell] > self.room_count
+
+    def _exits(self, cell: int) -> list[int]:
+        return [step for step in self.steps if self.cells[cell + step] != _SOLID]

@@ -1,0 +1,1 @@
+"""Renderers. They read the simulation's state and never change it."""

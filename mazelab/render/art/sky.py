@@ -1,0 +1,43 @@
+"""The sky: a panorama with a skyline that differs in every direction, and so gives a compass."""
+
+import cv2
+import numpy as np
+
+from mazelab.level.stream import Stream
+from mazelab.render.art.paint import clouds, colour, mix, ramp, randoms
+
+
+def sky(width: int, height: int, top_slope: float) -> np.ndarray:
+    """Columns run anticlockwise from +x; rows from `top_slope` down to the horizon."""
+    stream = Stream(500)
+    turn = ((np.arange(width, dtype=np.float32) + 0.5) / width)[None, :]
+    slope = (top_slope * (1 - (np.arange(height, dtype=np.float32) + 0.5) / height))[:, None]
+    edge = top_slope / height
+
+    def bump(centre: float, spread: float) -> np.ndarray:
+        return np.exp(-((((turn - centre + 0.5) % 1 - 0.5) / spread) ** 2))
+
+    def ridge(peaks: int) -> np.ndarray:
+        return np.interp(turn, np.arange(peaks) / peaks, randoms(stream, peaks), period=1)
+
+    haze = colour(0.56, 0.16, 0.97)
+    image = mix(haze, colour(0.6, 0.62, 0.88), slope / top_slope)
+    image = mix(image, colour(0.11, 0.4, 1), 0.8 * bump(0, 0.09) * (1 - slope))
+    puffs = clouds(stream, 256, 16, 8) + 0.4 * clouds(stream, 256, 64, 16)
+    cover = ramp(cv2.resize(puffs, (width, height)) - 0.3, 0.4)
+    image = mix(image, colour(0, 0, 1), 0.7 * cover * ramp(slope - 0.3, 0.2))
+    sun = 0.06 - np.hypot(((turn + 0.5) % 1 - 0.5) * 2 * np.pi, slope - 0.5)
+    image = mix(image, colour(0.14, 0.25, 1), ramp(sun, edge + 0.02))
+
+    peaks = (0.12 + 0.42 * bump(0.25, 0.11)) * (0.6 + 0.35 * ridge(28) + 0.1 * ridge(110))
+    snow = ramp(slope - 0.33 - 0.05 * ridge(90), edge)
+    rock = mix(colour(0.66, 0.27, 0.6), colour(0.6, 0.05, 0.97), snow)
+    image = mix(image, rock, ramp(peaks - slope, edge))
+
+    block = (turn * 128).astype(int)
+    towers = (0.18 + 0.38 * randoms(stream, 128)[block]) * bump(0.5, 0.09)
+    concrete = colour(0.6, 0.3, 0.42) * (0.75 + 0.5 * randoms(stream, 128)[block])[..., None]
+    image = mix(image, concrete, ramp(towers - slope, edge))
+
+    hills = 0.07 + bump(0.75, 0.1) * (0.26 + 0.05 * np.sin(turn * 22 * np.pi)) + 0.02 * ridge(200)
+    return mix(image, mix(colour(0.38, 0.45, 0.34), haze, 0.5 * slope), ramp(hills - slope, edge))

@@ -1,0 +1,24 @@
+"""What a renderer is."""
+
+import abc
+
+import numpy as np
+
+from mazelab.sim.simulation import Simulation
+
+Frames = dict[str, np.ndarray]  # C-contiguous arrays by observation name, one row per env drawn
+
+
+class Renderer(abc.ABC):
+    """Drawing has two halves, so that the caller can do other work in between."""
+
+    @abc.abstractmethod
+    def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
+        """Begin to draw `envs[k]` into row k of "rgb", "depth" and "segmentation", where given."""
+
+    @abc.abstractmethod
+    def finish(self) -> None:
+        """Return once the frames are complete. Until then the state must not change."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...

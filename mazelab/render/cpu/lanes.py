@@ -1,0 +1,322 @@
+"""A numba type for 16 numbers at once, so that the pixel loops are vector code by construction.
+
+Python's operators work on lanes, and a scalar operand is repeated. Everything is plain LLVM
+vector IR: it becomes AVX-512, AVX2 or NEON as the processor allows, and scalar code otherwise.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+LANES = 16
+
+Lanes = Any  # for annotations: a value of `_LanesType`
+_I8, _I32 = ir.IntType(8), ir.IntType(32)
+_ELEMENTS = {types.int32: _I32, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
+
+
+class _LanesType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"lanes({dtype})")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _LanesType) -> None:
+        super().__init__(manager, kind, ir.VectorType(_ELEMENTS[kind.dtype], LANES))
+
+
+_INTS, _FLOATS, _MASK = map(_LanesType, _ELEMENTS)
+
+
+class _Spelled(ir.Instruction):
+    """An instruction that llvmlite's builder has no method for."""
+
+    def __init__(self, builder: Any, kind: Any, name: str, *operands: Any) -> None:
+        super().__init__(builder.block, kind, name, operands)
+        builder._insert(self)
+
+    def descr(self, out: list[str]) -> None:
+        operands = ", ".join(f"{each.type} {each.get_reference()}" for each in self.operands)
+        out.append(f"{self.opname} {operands}\n")
+
+
+def _indices(values: Any) -> Any:
+    values = list(values)
+    return ir.Constant(ir.VectorType(_I32, len(values)), values)
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
+    if given == wanted:
+        return value
+    if given == _INTS and wanted == _FLOATS:
+        return builder.sitofp(value, context.get_value_type(_FLOATS))
+    value = context.cast(builder, value, given, wanted.dtype)
+    one = builder.insert_element(context.get_value_type(wanted)(ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(one, one, _indices([0] * LANES))
+
+
+def _common(*kinds: Any) -> _LanesType:
+    elements = [getattr(kind, "dtype", kind) for kind in kinds]
+    if any(isinstance(element, types.Float) for element in elements):
+        return _FLOATS
+    return _MASK if _MASK in kinds else _INTS
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _define(operation: Any, on_ints: str, on_floats: str = "") -> None:
+    """Teach numba a binary operator, as the named method of LLVM's builder or as a comparison."""
+    is_comparison = not on_ints.rstrip("_").isalpha()
+
+    @infer_global(operation)
+    class Typing(AbstractTemplate):
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            if len(arguments) == 2 and any(isinstance(a, _LanesType) for a in arguments):
+                return signature(_MASK if is_comparison else _common(*arguments), *arguments)
+            return None
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        kind = _common(*call.args)
+        pairs = zip(values, call.args, strict=True)
+        a, b = (_as_lanes(context, builder, value, given, kind) for value, given in pairs)
+        if is_comparison:
+            return (builder.fcmp_ordered if kind == _FLOATS else builder.icmp_signed)(on_ints, a, b)
+        return getattr(builder, on_floats if kind == _FLOATS else on_ints)(a, b)
+
+    for pair in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+        lower_builtin(operation, *pair)(lower)
+
+
+for _operation, *_names in (
+    (operator.add, "add", "fadd"),
+    (operator.sub, "sub", "fsub"),
+    (operator.mul, "mul", "fmul"),
+    (operator.truediv, "sdiv", "fdiv"),
+    (operator.and_, "and_"),
+    (operator.or_, "or_"),
+    (operator.xor, "xor"),
+    (operator.lshift, "shl"),
+    (operator.rshift, "lshr"),
+    (operator.lt, "<"),
+    (operator.le, "<="),
+    (operator.gt, ">"),
+    (operator.ge, ">="),
+    (operator.eq, "=="),
+    (operator.ne, "!="),
+):
+    _define(_operation, *_names)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
+
+
+def _unary(given: Any, result: Any, build: Callable[[Any, Any, Any], Any]) -> tuple[Any, Any]:
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return build(builder, values[0], context.get_value_type(result))
+
+    return result(given), lower
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    return _INTS(), lambda *_: _indices(range(LANES))
+
+
+@intrinsic
+def repeated(typing: Any, value: Any) -> Any:
+    kind = _common(value)
+    return kind(value), lambda c, builder, _, values: _as_lanes(c, builder, values[0], value, kind)
+
+
+@intrinsic
+def to_int(typing: Any, value: Any) -> Any:
+    """Round towards zero. Out-of-range lanes hold some number, which the caller must mask."""
+
+    def build(builder: Any, lanes: Any, to: Any) -> Any:
+        # Without `freeze`, such lanes would poison whatever uses them.
+        return _Spelled(builder, to, "freeze", builder.fptosi(lanes, to))
+
+    return _unary(value, _INTS, build)
+
+
+@intrinsic
+def floor_power_of_two(typing: Any, value: Any) -> Any:
+    """The largest power of two that is no larger than a positive float."""
+
+    def build(builder: Any, lanes: Any, to: Any) -> Any:
+        exponent = _indices([0x7F800000] * LANES)
+        return builder.bitcast(builder.and_(builder.bitcast(lanes, exponent.type), exponent), to)
+
+    return _unary(value, _FLOATS, build)
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """A mask as a whole number, lane 0 in its lowest bit."""
+
+    def build(builder: Any, lanes: Any, to: Any) -> Any:
+        return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), to)
+
+    return _unary(mask, types.int64, build)
+
+
+def _reduction(name: str) -> Any:
+    def reduce(typing: Any, value: Any) -> Any:
+        function = f"llvm.vector.reduce.{name}.v{LANES}i32"
+        return _unary(value, types.int32, lambda b, lanes, to: _call(b, function, to, lanes))
+
+    return intrinsic(reduce)
+
+
+lowest, highest = _reduction("smin"), _reduction("smax")
+
+
+@intrinsic
+def where(typing: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
+    kind = _common(if_true, if_false)
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        a = _as_lanes(context, builder, values[1], if_true, kind)
+        return builder.select(values[0], a, _as_lanes(context, builder, values[2], if_false, kind))
+
+    return kind(mask, if_true, if_false), lower
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    kind = _LanesType(array.dtype)
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        at = _address(context, builder, array, *values, context.get_value_type(kind))
+        return builder.load(at, align=4)
+
+    return kind(array, types.intp), lower
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
+        at = _address(context, builder, array, values[0], values[1], values[2].type)
+        builder.store(values[2], at, align=4)
+
+    return types.void(array, types.intp, _LanesType(array.dtype)), lower
+
+
+@intrinsic
+def gather(typing: Any, array: Any, indices: Any) -> Any:
+    """`array[indices]`, for a contiguous int32 array."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        addresses = ir.VectorType(data.type, LANES)
+        pointers = _Spelled(builder, addresses, "getelementptr i32,", data, values[1])
+        everywhere = context.get_value_type(_MASK)([1] * LANES)
+        name, ints = f"llvm.masked.gather.v{LANES}i32.v{LANES}p0", values[1].type
+        return _call(builder, name, ints, pointers, _I32(4), everywhere, ints(ir.Undefined))
+
+    return _INTS(array, _INTS), lower
+
+
+@intrinsic
+def permute(typing: Any, values: Any, indices: Any) -> Any:
+    """`values[indices % 16]`: one instruction with AVX-512, and far cheaper than a gather."""
+
+    def lower(context: Any, builder: Any, call: Any, given: Any) -> Any:
+        if "+avx512f" in context.codegen().magic_tuple()[2]:  # LLVM does not always find it.
+            return _call(builder, "llvm.x86.avx512.permvar.si.512", given[0].type, *given)
+        indices = builder.and_(given[1], _indices([LANES - 1] * LANES))
+        result = given[0].type(ir.Undefined)
+        for lane in map(_I32, range(LANES)):
+            value = builder.extract_element(given[0], builder.extract_element(indices, lane))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return _INTS(_INTS, _INTS), lower
+
+
+@intrinsic
+def transpose(typing: Any, array: Any, index: Any) -> Any:
+    """Transpose, in place, the 16 × 16 numbers that start at an index."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
+        first = _address(context, builder, array, *values, context.get_value_type(_INTS))
+        places = [builder.gep(first, [_I32(row)]) for row in range(LANES)]
+        rows = [builder.load(place, align=4) for place in places]
+        for bit in (1, 2, 4, 8):  # Swap this bit of the row's number with that of the lane's.
+            low = _indices(i + LANES - bit if i & bit else i for i in range(LANES))
+            high = _indices(i + LANES if i & bit else i + bit for i in range(LANES))
+            rows = [
+                builder.shuffle_vector(
+                    rows[row & ~bit], rows[row | bit], high if row & bit else low
+                )
+                for row in range(LANES)
+            ]
+        for row, place in zip(rows, places, strict=True):
+            builder.store(row, place, align=4)
+
+    return types.void(array, types.intp), lower
+
+
+@intrinsic
+def dimmed(typing: Any, texels: Any, light: Any) -> Any:
+    """Scale each byte of each texel by `light` / 256, for a light of at most 256."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        shorts = ir.VectorType(ir.IntType(16), 2 * LANES)
+        scale = builder.bitcast(_as_lanes(context, builder, values[1], light, _INTS), shorts)
+        scale = builder.shuffle_vector(scale, scale, _indices(i & ~1 for i in range(2 * LANES)))
+        pairs = builder.bitcast(values[0], shorts)
+        eight, low_byte = shorts([8] * 2 * LANES), shorts([255] * 2 * LANES)
+        even = builder.lshr(builder.mul(builder.and_(pairs, low_byte), scale), eight)
+        odd = builder.and_(builder.mul(builder.lshr(pairs, eight), scale), builder.not_(low_byte))
+        return builder.bitcast(builder.or_(even, odd), values[0].type)
+
+    return _INTS(texels, light), lower
+
+
+@intrinsic
+def store_rgb(typing: Any, frame: Any, offset: Any, texels: Any) -> Any:
+    """Write 48 bytes at a byte offset: each lane's RGB without its alpha."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
+        rgba = builder.bitcast(values[2], ir.VectorType(_I8, 4 * LANES))
+        rgb = builder.shuffle_vector(rgba, rgba, _indices(i for i in range(4 * LANES) if i % 4 < 3))
+        builder.store(rgb, _address(context, builder, frame, *values[:2], rgb.type), align=1)
+
+    return types.void(frame, types.intp, _INTS), lower
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of an element that is about to be written. Any index is safe."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
+        at = _address(context, builder, array, *values, _I8)
+        for_writing, to_level_2, as_data = _I32(0), _I32(2), _I32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), at, for_writing, to_level_2, as_data)
+
+    return types.void(array, types.intp), lower
+
+
+@intrinsic
+def claim(typing: Any, counter: Any) -> Any:
+    """Add one to `counter[0]` atomically, and return what it was."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        data = context.make_array(counter)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", data, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), lower

@@ -1,0 +1,105 @@
+"""Cast the rays of 16 neighbouring columns together, cell by cell, to a wall or a plain door."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mazelab.jit import inlined
+from mazelab.level.layout import (
+    DOOR_H,
+    DOOR_I,
+    DOOR_SHIFT,
+    FLOOR_SHIFT,
+    HEADER,
+    KIND_MASK,
+    SEE_THROUGH,
+    THEME_MASK,
+    WALL,
+    WALL_SHIFT,
+    WIDTH,
+    Level,
+    cell_count,
+)
+from mazelab.render.atlas import FIRST_WALL, PLAIN_DOOR
+from mazelab.render.camera import SKY_DEPTH
+from mazelab.render.cpu.lanes import Lanes, bits, gather, repeated, to_int, where
+from mazelab.render.panels import SLIDE_PER_FRAME
+
+_TINY = 1e-6
+
+
+class Hits(NamedTuple):
+    depth: Lanes  # along the camera's axis
+    u: Lanes  # 0…1 along the face
+    squareness: Lanes  # the ray's direction along the face's normal
+    facing: Lanes  # 0…3: the ray goes east, north, west or south through the face
+    texture: Lanes
+    picture: Lanes  # from 1; 0 for a bare face
+    same_floor: Lanes  # up to this depth, the floor has the theme of the agent's cell
+
+
+@inlined
+def absolute(value: Lanes) -> Lanes:
+    return where(value < 0, 0 - value, value)
+
+
+@inlined
+def clamp(value: Lanes, low: float, high: float) -> Lanes:
+    return where(value > low, where(value < high, value, high), low)
+
+
+@inlined
+def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: Lanes) -> Hits:
+    """From (x, y) in cells, along directions whose part along the camera's axis is 1."""
+    dx, dy = where(absolute(dx) < _TINY, _TINY, dx), where(absolute(dy) < _TINY, _TINY, dy)
+    per_x, per_y = absolute(1.0 / dx), absolute(1.0 / dy)
+    next_x = where(dx > 0, int(x) + 1 - x, x - int(x)) * per_x
+    next_y = where(dy > 0, int(y) + 1 - y, y - int(y)) * per_y
+    step_x, step_y = where(dx > 0, 1, -1), where(dy > 0, level[WIDTH], -level[WIDTH])
+
+    start = HEADER + int(y) * level[WIDTH] + int(x)
+    cell, word = repeated(start), repeated(level[start])
+    floor_mask = THEME_MASK << FLOOR_SHIFT
+    depth, slid, same_floor = repeated(0.0), repeated(0.0), repeated(SKY_DEPTH)
+    is_flying = depth == 0
+    crosses_x = is_door = depth != 0
+    while bits(is_flying):
+        exits_x = next_x < next_y
+        exit_depth = where(exits_x, next_x, next_y)
+
+        shape = word & (KIND_MASK | SEE_THROUGH)
+        in_doorway = is_flying & ((shape == DOOR_H) | (shape == DOOR_I))
+        if bits(in_doorway):
+            door_x = shape == DOOR_I
+            middle = where(door_x, next_x - 0.5 * per_x, next_y - 0.5 * per_y)
+            along = where(door_x, y + dy * middle, x + dx * middle)
+            opened = gather(openings, where(in_doorway, word >> DOOR_SHIFT, 0)) * SLIDE_PER_FRAME
+            is_inside = (middle > depth) & (middle <= exit_depth)
+            stops = in_doorway & is_inside & (along - to_int(along) + opened < 1)
+            depth, slid = where(stops, middle, depth), where(stops, opened, slid)
+            crosses_x = where(stops, door_x, crosses_x)
+            is_door, is_flying = is_door | stops, is_flying ^ stops
+
+        ahead = where(is_flying, cell + where(exits_x, step_x, step_y), cell)
+        word_ahead = gather(level, ahead)
+        depth = where(is_flying, exit_depth, depth)
+        crosses_x = where(is_flying, exits_x, crosses_x)
+        is_flying = is_flying & ((word_ahead & KIND_MASK) != WALL)
+        cell, word = where(is_flying, ahead, cell), where(is_flying, word_ahead, word)
+        next_x = where(exits_x, next_x + per_x, next_x)
+        next_y = where(exits_x, next_y, next_y + per_y)
+        has_changed = ((word ^ level[start]) & floor_mask) != 0
+        same_floor = where(has_changed & (depth < same_floor), depth, same_floor)
+
+    along = where(crosses_x, y + dy * depth, x + dx * depth)
+    facing = where(crosses_x, where(dx > 0, 0, 2), where(dy > 0, 1, 3))
+    pictures = gather(level, cell + cell_count(level))
+    return Hits(
+        clamp(depth, 1e-3, SKY_DEPTH),
+        clamp(along - to_int(along) + slid, 0.0, 0.9999),
+        absolute(where(crosses_x, dx, dy)),
+        facing,
+        where(is_door, PLAIN_DOOR, FIRST_WALL + ((word >> WALL_SHIFT) & THEME_MASK)),
+        (pictures >> (facing << 3)) & 255,
+        same_floor,
+    )

@@ -1,0 +1,64 @@
+"""The CPU renderer."""
+
+import numpy as np
+
+from mazelab.render.base import Frames, Renderer
+from mazelab.render.cpu.crew import Crew
+from mazelab.render.cpu.frames import draw_colour, draw_geometry
+from mazelab.render.cpu.view import Scratch, scratch_for, view_for
+from mazelab.render.panels import panel_limit
+from mazelab.sim.simulation import Simulation
+
+_PIXELS_PER_THREAD = 100_000  # Less than this is drawn sooner than a thread wakes.
+
+
+class CpuRenderer(Renderer):
+    def __init__(self, width: int, height: int, threads: int = 1) -> None:
+        self._width = width
+        self._view = view_for(width, height)
+        self._crew = Crew(threads - 1)
+        self._scratch: list[Scratch] = []
+        self._copies: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
+        self._crew.wait()  # Helpers may still be busy if the last drawing was interrupted.
+        world, view = simulation.world, self._view
+        if not self._scratch or len(self._scratch[0].panels) < panel_limit(world):
+            threads = range(self._crew.helpers + 1)
+            self._scratch = [scratch_for(view.height, panel_limit(world)) for _ in threads]
+        self._copies = []
+        shape = len(envs), view.height, view.width
+        rgb = depth = labels = None
+        if "rgb" in frames:
+            rgb = self._target(frames["rgb"], (*shape, 3), np.uint8)
+        if "depth" in frames or "segmentation" in frames:
+            depth = self._target(frames.get("depth"), shape, np.float32)
+            labels = self._target(frames.get("segmentation"), shape, np.uint8)
+        turns = np.zeros(2, np.int64)
+
+        def draw(thread: int) -> None:
+            scratch = self._scratch[thread]
+            if rgb is not None:
+                draw_colour(world, envs, view, scratch, turns, rgb)
+            if depth is not None and labels is not None:
+                draw_geometry(world, envs, view, scratch, turns[1:], depth, labels)
+
+        threads_worth = len(envs) * view.width * view.height // _PIXELS_PER_THREAD
+        self._crew.start(draw, max(0, min(self._crew.helpers, threads_worth - 1)))
+
+    def finish(self) -> None:
+        self._crew.finish()
+        for frames, wider in self._copies:
+            frames[:] = wider[:, :, : self._width]
+
+    def close(self) -> None:
+        self._crew.close()
+
+    def _target(self, frames: np.ndarray | None, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+        """The frames themselves, unless they are unwanted or narrower than a strip."""
+        if frames is not None and frames.shape == shape:
+            return frames
+        target: np.ndarray = np.empty(shape, dtype)
+        if frames is not None:
+            self._copies.append((frames, target))
+        return target

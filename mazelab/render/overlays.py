@@ -1,0 +1,80 @@
+"""What lies on the screen rather than in the maze: the flash of firing, and the noisy TV."""
+
+import functools
+
+import cv2
+import numpy as np
+
+from mazelab.jit import kernel
+from mazelab.render.art.pictures import picture
+from mazelab.sim.chance import nth
+
+NOISY_TVS = ("image", "image_action", "noise", "noise_action")
+_TV_PICTURES = 30
+
+
+class Overlays:
+    def __init__(self, width: int, height: int, noisy_tv: str | None) -> None:
+        self._flash = _flash(width, height)
+        self._tv = noisy_tv
+        quadrant = width - width // 2, height - height // 2
+        self._programmes = _programmes(*quadrant, _TV_PICTURES if "image" in str(noisy_tv) else 0)
+
+    def draw(self, agents: np.ndarray, envs: np.ndarray, rgb: np.ndarray) -> None:
+        _draw_flashes(agents, envs, self._flash, rgb)
+        if self._tv:
+            _draw_tvs(agents, envs, self._programmes, self._tv.endswith("_action"), rgb)
+
+
+def _flash(width: int, height: int) -> np.ndarray:
+    """The light that firing adds to the middle of the frame, as rows of bytes."""
+    x = np.linspace(-1, 1, width - 2 * int(0.34 * width))[None, :]
+    y = np.linspace(-1, 1, height - 2 * int(0.29 * height))[:, None]
+    reach = 0.72 + 0.28 * np.cos(8 * np.arctan2(y, x))
+    glow = np.clip(1 - np.hypot(x, y) / reach, 0, 1)[..., None] ** (2.0, 1.3, 0.9)
+    return np.minimum(330 * glow, 255).astype(np.uint8).reshape(len(y), -1)
+
+
+@functools.lru_cache(maxsize=4)
+def _programmes(width: int, height: int, count: int) -> np.ndarray:
+    shows = np.zeros((count, height, width, 3), np.uint8)
+    for number, show in enumerate(shows):
+        image = picture(1000 + number, 256)
+        show[:] = 255 * cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    return shows
+
+
+@kernel
+def _draw_flashes(agents: np.ndarray, envs: np.ndarray, flash: np.ndarray, rgb: np.ndarray) -> None:
+    top = (rgb.shape[1] - flash.shape[0]) // 2
+    left = (rgb.shape[2] - flash.shape[1] // 3) // 2
+    for k, env in enumerate(envs):
+        if agents[env]["is_firing"]:
+            for row in range(len(flash)):
+                pixels, light = rgb[k, top + row, left:].flat, flash[row]
+                for i in range(len(light)):
+                    pixels[i] = min(np.uint16(pixels[i]) + np.uint16(light[i]), np.uint16(255))
+
+
+@kernel
+def _draw_tvs(
+    agents: np.ndarray, envs: np.ndarray, programmes: np.ndarray, is_switched: bool, rgb: np.ndarray
+) -> None:
+    top, left = rgb.shape[1] // 2, rgb.shape[2] // 2
+    count, rows, length = len(programmes), programmes.shape[1], 3 * programmes.shape[2]
+    for k, env in enumerate(envs):
+        agent = agents[env]
+        channel = agent["tv_channel"] if is_switched else nth(agent["tv_random"], agent["frame"])
+        for row in range(rows):
+            pixels = rgb[k, top + row, left:].flat
+            if channel == 0:
+                for i in range(length):
+                    pixels[i] = 0
+            elif count:
+                show = programmes[(channel >> np.uint64(1)) % np.uint64(count), row].flat
+                for i in range(length):
+                    pixels[i] = show[i]
+            else:
+                for i in range(length):  # uniform on 0…254, as in the original
+                    noise = nth(channel, row * length + i) >> np.uint64(32)
+                    pixels[i] = noise * np.uint64(255) >> np.uint64(32)

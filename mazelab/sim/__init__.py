@@ -1,0 +1,1 @@
+"""The batched simulation: state arrays, movement and the rules of an episode."""

@@ -1,0 +1,87 @@
+"""Doors: sliding and locked ones that move, and fixed ones that are redrawn at each spawn."""
+
+import numpy as np
+
+from mazelab.jit import inlined, inner
+from mazelab.level.layout import (
+    DOOR_COUNT,
+    DOOR_H,
+    WALL,
+    WIDTH,
+    Level,
+    cell_count,
+    door,
+    door_number,
+    kind_of,
+)
+from mazelab.level.plan import PLAIN
+from mazelab.sim.chance import below, shuffle
+from mazelab.sim.movement import cells_under
+from mazelab.sim.state import NO_KEY, OPEN, Record
+
+_HOLD_FRAMES = 110  # after the last touch, which is 129 after opening for a run straight through
+_FOREVER = -1
+
+
+@inlined
+def neighbour(level: Level, cell: int, direction: int) -> int:
+    step = level[WIDTH] if direction & 1 else 1
+    return cell - step if direction & 2 else cell + step
+
+
+@inner
+def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.ndarray) -> bool:
+    """Run one frame of every door. Returns whether the agent unlocked one."""
+    has_unlocked = False
+    for row in cells_under(agent["y"]):
+        for column in cells_under(agent["x"]):
+            cell = row * level[WIDTH] + column
+            if kind_of(level, cell) < DOOR_H:
+                continue
+            number = door_number(level, cell)
+            style = door(level, number)[1]
+            if style == PLAIN:
+                holds[number] = _HOLD_FRAMES
+            elif style == agent["key"] and holds[number] != _FOREVER:
+                holds[number], agent["key"], has_unlocked = _FOREVER, NO_KEY, True
+    for number in range(level[DOOR_COUNT]):
+        if holds[number] == 0:
+            openings[number] = max(openings[number] - 1, 0)
+        else:
+            openings[number] = min(openings[number] + 1, OPEN)
+            holds[number] -= holds[number] > 0
+    return has_unlocked
+
+
+@inner
+def redraw_doors(
+    agent: Record, level: Level, openings: np.ndarray, spawn_cell: int, scratch: np.ndarray
+) -> None:
+    """Open the shut doors on one random route from goal to spawn, then half of the others."""
+    is_seen, route = scratch[0], scratch[1]
+    is_seen[: cell_count(level)] = 0
+    route[0] = agent["goal_cell"] if agent["goal_cell"] >= 0 else spawn_cell
+    is_seen[route[0]] = 1
+    length = 1
+    while length > 0 and route[length - 1] != spawn_cell:
+        ways, chosen = 0, 0
+        for direction in range(4):
+            cell = neighbour(level, route[length - 1], direction)
+            if not is_seen[cell] and kind_of(level, cell) != WALL:
+                ways += 1
+                chosen = cell if below(agent, ways) == 0 else chosen
+        if ways:
+            route[length], is_seen[chosen] = chosen, 1
+        length += 1 if ways else -1
+    for cell in route[:length]:
+        if kind_of(level, cell) >= DOOR_H:
+            openings[door_number(level, cell)] = OPEN
+
+    shut, count = scratch[0], 0
+    for number in range(level[DOOR_COUNT]):
+        if openings[number] == 0:
+            shut[count] = number
+            count += 1
+    shuffle(agent, shut[:count], count // 2)
+    for number in shut[: count // 2]:
+        openings[number] = OPEN

@@ -1,0 +1,148 @@
+"""The shortest-path reference agent: it reads the state, but moves through ordinary controls."""
+
+import math
+
+import numpy as np
+
+from mazelab.jit import inlined, inner, kernel
+from mazelab.level.layout import DOOR_COUNT, HEIGHT, WIDTH, Level, door
+from mazelab.level.plan import BAD, CELL, PLAIN
+from mazelab.sim.movement import TURN_PER_FRAME, has_room
+from mazelab.sim.state import OPEN, Record, World
+from mazelab.sim.step import touches
+
+_NODES_PER_CELL = 3
+_PITCH = CELL / _NODES_PER_CELL
+_LOOK_AHEAD = 9  # nodes
+_AIM_INSIDE = -8.0  # margins around pickup boxes
+_KEEP_CLEAR = 14.0
+_TRAP_REACH = 80.0
+_ADVANCE_WITHIN = math.radians(40)
+
+
+def steer(world: World, rules: np.ndarray) -> np.ndarray:
+    """Per env, the turn (−1…1, in steps' worth) and whether to advance (0 or 1)."""
+    cells = int((world.levels[:, WIDTH] * world.levels[:, HEIGHT]).max())
+    scratch = np.empty((3, _NODES_PER_CELL**2 * cells), np.int32)
+    wishes = np.empty((len(world.agents), 2), np.float32)
+    _steer(world, rules, scratch, wishes)
+    return wishes
+
+
+@kernel
+def _steer(world: World, rules: np.ndarray, scratch: np.ndarray, wishes: np.ndarray) -> None:
+    for env in range(len(world.agents)):
+        agent, level = world.agents[env], world.levels[env]
+        things = world.things[env, : agent["thing_count"]]
+        openings = scratch[2]
+        for number in range(level[DOOR_COUNT]):
+            _, style, is_trap = door(level, number)
+            opens = style == PLAIN or (style == agent["key"] and not is_trap)
+            is_passable = world.holds[env, number] != 0 or (opens and not rules[0]["redraw_doors"])
+            openings[number] = OPEN if is_passable else world.openings[env, number]
+
+        x, y = _waypoint(agent, level, things, openings, scratch)
+        error = math.atan2(y - agent["y"], x - agent["x"]) - agent["yaw"]
+        error = (error + math.pi) % math.tau - math.pi
+        turn_per_step = TURN_PER_FRAME * rules[0]["repeat"]
+        wishes[env, 0] = min(max(-error / turn_per_step, -1.0), 1.0)
+        wishes[env, 1] = abs(error) < max(_ADVANCE_WITHIN, turn_per_step)
+        # Coasting and turning carry the agent off its line, so near a hazard it aims first.
+        ahead_x = agent["x"] + 0.15 * agent["vx"] + 20 * math.cos(agent["yaw"])
+        ahead_y = agent["y"] + 0.15 * agent["vy"] + 20 * math.sin(agent["yaw"])
+        if abs(error) > turn_per_step and _is_harmful(agent, level, things, ahead_x, ahead_y):
+            wishes[env, 1] = 0
+
+
+@inner
+def _waypoint(
+    agent: Record, level: Level, things: np.ndarray, openings: np.ndarray, scratch: np.ndarray
+) -> tuple[float, float]:
+    """The farthest point in plain sight on the shortest way to the nearest wanted thing."""
+    across = _NODES_PER_CELL * level[WIDTH]
+    start = int(agent["y"] / _PITCH) * across + int(agent["x"] / _PITCH)
+    node = _search(agent, level, things, openings, start, scratch)
+    came_from, path = scratch[0], scratch[1]
+    length = 0
+    while node != start:
+        path[length], node = node, came_from[node]
+        length += 1
+    for k in range(max(length - _LOOK_AHEAD, 0), length):
+        x, y = _point(path[k], across)
+        if k == length - 1 or _is_clear(agent, level, things, openings, x, y):
+            return x, y
+    for thing in things:  # It is nearly on its target, or has none that it can reach.
+        if _is_wanted(thing) and touches(thing, agent["x"], agent["y"], _PITCH):
+            return thing["x"], thing["y"]
+    return _point(start, across)
+
+
+@inlined
+def _is_wanted(thing: Record) -> bool:
+    return thing["is_present"] and thing["role"] != BAD
+
+
+@inner
+def _search(
+    agent: Record,
+    level: Level,
+    things: np.ndarray,
+    openings: np.ndarray,
+    start: int,
+    scratch: np.ndarray,
+) -> int:
+    """Search breadth first, and return the first node on a wanted thing; else `start`."""
+    across = _NODES_PER_CELL * level[WIDTH]
+    came_from, queue = scratch[0], scratch[1]
+    came_from[: across * _NODES_PER_CELL * level[HEIGHT]] = -1
+    came_from[start], queue[0] = start, start
+    head, tail = 0, 1
+    while head < tail:
+        here = queue[head]
+        head += 1
+        here_x, here_y = _point(here, across)
+        for thing in things:
+            if _is_wanted(thing) and touches(thing, here_x, here_y, _AIM_INSIDE):
+                return here
+        for node in (here + 1, here - 1, here + across, here - across):
+            if came_from[node] < 0:
+                came_from[node] = here
+                x, y = _point(node, across)
+                if has_room(level, openings, x, y) and not _is_harmful(agent, level, things, x, y):
+                    queue[tail] = node
+                    tail += 1
+    return start
+
+
+@inlined
+def _point(node: int, across: int) -> tuple[float, float]:
+    return (node % across + 0.5) * _PITCH, (node // across + 0.5) * _PITCH
+
+
+@inner
+def _is_harmful(agent: Record, level: Level, things: np.ndarray, x: float, y: float) -> bool:
+    for thing in things:
+        if thing["role"] == BAD and thing["is_present"] and touches(thing, x, y, _KEEP_CLEAR):
+            return True
+    for number in range(level[DOOR_COUNT] if agent["key"] else 0):
+        cell, style, is_trap = door(level, number)
+        if is_trap and style == agent["key"]:
+            door_x, door_y = (cell % level[WIDTH] + 0.5) * CELL, (cell // level[WIDTH] + 0.5) * CELL
+            if max(abs(x - door_x), abs(y - door_y)) < _TRAP_REACH:
+                return True
+    return False
+
+
+@inner
+def _is_clear(
+    agent: Record, level: Level, things: np.ndarray, openings: np.ndarray, x: float, y: float
+) -> bool:
+    dx, dy = x - agent["x"], y - agent["y"]
+    samples = int(math.hypot(dx, dy) / 10) + 1
+    for k in range(1, samples + 1):
+        on_x, on_y = agent["x"] + dx * k / samples, agent["y"] + dy * k / samples
+        if not has_room(level, openings, on_x, on_y):
+            return False
+        if _is_harmful(agent, level, things, on_x, on_y):
+            return False
+    return True

@@ -1,0 +1,97 @@
+"""The state of a batch of envs. Lengths are in world units; y points up the text map."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mazelab.level.plan import CELL
+
+Record = Any  # one element of a structured array, inside a kernel
+
+RUNNING, TERMINATED, TRUNCATED = range(3)
+NOTHING, RESPAWN, END = range(3)  # what a countdown leads to
+OPEN = 12  # a door's opening when it has slid all the way, in frames of travel
+BIN = 30  # the side of a bin of the coverage metric
+NO_KEY = 0  # otherwise, the style of the doors that the carried key opens
+
+# Snapshots store these records as they are: a change needs a new snapshot version.
+AGENT = np.dtype(
+    [
+        ("x", "<f8"),
+        ("y", "<f8"),
+        ("vx", "<f8"),
+        ("vy", "<f8"),
+        ("yaw", "<f8"),  # radians anticlockwise from +x
+        ("turn_rate", "<f8"),
+        ("seed", "<u8"),
+        ("episode", "<u8"),  # counts episodes since the seed was set
+        ("random", "<u8"),
+        ("tv_random", "<u8"),  # its own stream, so that a TV changes nothing but pixels
+        ("tv_channel", "<u8"),  # 0 until the TV is first switched
+        ("level", "<i4"),
+        ("level_size", "<i4"),
+        ("frame", "<i4"),
+        ("status", "<i4"),
+        ("pending", "<i4"),
+        ("countdown", "<i4"),
+        ("thing_count", "<i4"),
+        ("goal_cell", "<i4"),  # -1 without a goal
+        ("pickups", "<i4"),
+        ("key", "<i4"),
+        ("ammo", "<i4"),
+        ("is_firing", "<i4"),
+        ("bins_visited", "<i4"),
+        ("spare", "<i4"),
+    ],
+    align=True,
+)
+THING = np.dtype([(name, "<i4") for name in ("x", "y", "role", "look", "is_present")], align=True)
+
+# What a step reports for each env.
+OUTCOME = np.dtype(
+    [
+        ("reward", "f8"),
+        ("position", "f8", 2),
+        ("yaw", "f8"),
+        ("velocity", "f8", 3),
+        ("level", "i8"),
+        ("bins_visited", "i8"),
+        ("terminated", "?"),
+        ("truncated", "?"),
+    ],
+    align=True,
+)
+
+
+class World(NamedTuple):
+    """Row i of each array belongs to env i, and is wide enough for the largest level so far."""
+
+    agents: np.ndarray  # AGENT
+    levels: np.ndarray  # int32, see `mazelab.level.layout`
+    things: np.ndarray  # THING: the goal, keys and objects
+    openings: np.ndarray  # int32 per door, from 0 (shut) to OPEN
+    holds: np.ndarray  # int32 per door: frames until it starts to close
+    visited: np.ndarray  # uint8, a bit per bin
+
+
+def empty_world(count: int) -> World:
+    kinds = (np.int32, THING, np.int32, np.int32, np.uint8)
+    return World(np.zeros(count, AGENT), *(np.zeros((count, 1), kind) for kind in kinds))
+
+
+def visited_bytes(width: int, height: int) -> int:
+    return -(-(width * CELL // BIN + 1) * (height * CELL // BIN + 1) // 8)
+
+
+def widened(world: World, level_size: int, things: int, doors: int, visited: int) -> World:
+    """The same state, with room for a level that needs this much."""
+
+    def fit(array: np.ndarray, width: int) -> np.ndarray:
+        if width <= array.shape[1]:
+            return array
+        wider = np.zeros((len(array), width + width // 8), array.dtype)
+        wider[:, : array.shape[1]] = array
+        return wider
+
+    widths = level_size, things, doors, doors, visited
+    return World(world.agents, *map(fit, world[1:], widths))
