@@ -1,0 +1,1 @@
+"""Exploration bonuses. Each is a `Bonus`; docs/training.md shows how to write one."""

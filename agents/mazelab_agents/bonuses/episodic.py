@@ -1,0 +1,144 @@
+"""Episodic curiosity through reachability (Savinov et al., 2019)."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from mazelab import UsageError
+from mazelab_agents import storage
+from mazelab_agents.bonuses.base import Bonus
+from mazelab_agents.bonuses.history import History
+from mazelab_agents.bonuses.memory import EpisodicMemory
+from mazelab_agents.bonuses.r_network import RNetwork
+from mazelab_agents.config import Config
+from mazelab_agents.envs import make_envs
+from mazelab_agents.rollout import Rollout
+
+log = logging.getLogger(__name__)
+
+_ASSESSED_BATCHES = 16
+_R_FILE = "r_networks/r_network.npz"
+_R_PREFIX = "bonus/r_network"
+
+
+class EpisodicCuriosity(Bonus):
+    """Pays for frames that the R-network finds far from most of the episode's memory."""
+
+    def __init__(self, config: Config, action_count: int) -> None:
+        super().__init__(config, action_count)
+        self.network = RNetwork(config)
+        is_fifo = config.memory_replacement == "fifo"
+        self.memory = EpisodicMemory(
+            config.num_env, config.memory_size, config.embedding_size, is_fifo
+        )
+        if config.r_networks_path:
+            self._load_network(_find_network(Path(config.r_networks_path)))
+
+    def rewards(self, rollout: Rollout) -> np.ndarray:
+        compare = self.network.compare
+        if not self.memory.stored.any():  # The run's very first frames.
+            first = self.network.embed(rollout.frames[0])
+            self.memory.visit(first, np.ones(len(first), bool), compare, self.random)
+        steps = zip(self.network.embed(rollout.frames[1:]), rollout.ended, strict=True)
+        return np.array([self.memory.visit(*step, compare, self.random) for step in steps])
+
+    def assess(self, rollout: Rollout) -> dict[str, float]:
+        history = History(*rollout.actions.shape, rollout.frames.shape[2:])
+        history.add(rollout.frames[1:], rollout.ended)
+        loss, accuracy = self.network.test(history, _ASSESSED_BATCHES, np.random.default_rng(0))
+        return {"r_loss": float(loss), "r_accuracy": float(accuracy)}
+
+    def state(self) -> dict[str, np.ndarray]:
+        memory = {"entries": self.memory.entries, "stored": self.memory.stored}
+        return storage.nested(r_network=self.network.model.state(), memory=memory)
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.network.model.restore(storage.within("r_network", state))
+        if memory := storage.within("memory", state):
+            self.memory.entries, self.memory.stored = memory["entries"], memory["stored"]
+
+    def _new_history(self) -> History:
+        config = self.config
+        return History(config.r_history, config.num_env, (config.height, config.width, 3))
+
+    def _load_network(self, path: Path) -> storage.Saved:
+        saved = storage.load_arrays(path)
+        try:
+            self.network.model.restore(storage.within(_R_PREFIX, saved.arrays))
+        except UsageError:
+            raise UsageError(f"{path} holds no R-network that fits these settings.") from None
+        return saved
+
+
+class OnlineCuriosity(EpisodicCuriosity):
+    """ECO: the R-network keeps learning from the policy's own recent frames."""
+
+    def __init__(self, config: Config, action_count: int) -> None:
+        super().__init__(config, action_count)
+        self._history = self._new_history()
+        self._steps = 0  # per env
+
+    def rewards(self, rollout: Rollout) -> np.ndarray:
+        return super().rewards(rollout) * (self._steps >= self.config.r_warmup)
+
+    def learn(self, rollout: Rollout) -> dict[str, float]:
+        self._history.add(rollout.frames[1:], rollout.ended)
+        before, self._steps = self._steps, self._steps + len(rollout.ended)
+        rounds = self._steps // self.config.r_interval - before // self.config.r_interval
+        loss, accuracy = self.network.train(
+            self._history, rounds * self.config.r_batches, self.random
+        )
+        return {"r_loss": float(loss), "r_accuracy": float(accuracy)}
+
+    def state(self) -> dict[str, np.ndarray]:
+        return super().state() | {"steps": np.array(self._steps)}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        super().restore(state)
+        self._steps = int(state.get("steps", self.config.r_warmup))
+
+
+class OfflineCuriosity(EpisodicCuriosity):
+    """EC: the R-network learns from a random policy first, and is then frozen."""
+
+    def prepare(self, folder: Path) -> None:
+        """Fill the history and train on it, round by round, saving after each."""
+        config, path = self.config, folder / _R_FILE
+        if config.r_networks_path:
+            return
+        done = self._load_network(path).facts["rounds"] if path.exists() else 0
+        rounds = math.ceil(config.r_offline_steps / (config.r_history * config.num_env))
+        for number in range(done, rounds):
+            seed = config.seed_for(f"r_training/{number}")
+            random = np.random.default_rng(seed)
+            batches = math.ceil(config.r_offline_batches / rounds)
+            _, accuracy = self.network.train(
+                self._random_walks(seed, rounds, random), batches, random
+            )
+            log.info("R-network, round %d of %d: accuracy %.3f", number + 1, rounds, accuracy)
+            arrays = storage.nested(**{_R_PREFIX: self.network.model.state()})
+            storage.save_arrays(path, {"rounds": number + 1}, arrays)
+
+    def _random_walks(self, seed: int, rounds: int, random: np.random.Generator) -> History:
+        config, history = self.config, self._new_history()
+        with contextlib.closing(
+            make_envs(config, config.num_env, num_threads=config.threads or None)
+        ) as envs:
+            envs.reset(seed=seed)
+            for _ in range(math.ceil(config.r_offline_steps / (rounds * config.num_env))):
+                actions = random.integers(self.action_count, size=config.num_env)
+                frames, _, terminated, truncated, _ = envs.step(actions)
+                history.add(frames[None], (terminated | truncated)[None])
+        return history
+
+
+def _find_network(path: Path) -> Path:
+    """`path` is the file itself, an `r_networks` folder, or the folder of a curiosity run."""
+    for candidate in (path, path / Path(_R_FILE).name, path / _R_FILE, path / "agent.npz"):
+        if candidate.is_file():
+            return candidate
+    raise UsageError(f"There is no R-network at r_networks_path {str(path)!r}.")

@@ -1,0 +1,106 @@
+"""The reachability network: are two frames only a few steps apart?"""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from mazelab_agents.bonuses.history import History
+from mazelab_agents.config import Config
+from mazelab_agents.model import Model
+from mazelab_agents.networks import Stack, patch_encoder, resnet18
+from mazelab_agents.runtime import compiled
+
+_BATCHES_PER_CALL = 4
+_FRAMES_PER_CALL = {"compact": 512, "original": 64}
+
+
+class Distance(keras.Layer):
+    """The compact comparator: a learned bias less the squared distance."""
+
+    def build(self, shape: Any) -> None:
+        self.bias = self.add_weight((), keras.initializers.Constant(2.0))
+
+    def call(self, pair: Any) -> Any:
+        return self.bias - tf.reduce_sum(tf.square(pair[0] - pair[1]), axis=-1)
+
+
+def _original_comparator() -> Stack:
+    steps: list[Any] = [lambda pair: tf.concat(pair, axis=-1)]
+    for units in (512, 512, 512, 512, 2):
+        steps += [layers.BatchNormalization(), tf.nn.relu, layers.Dense(units)]
+    return Stack(*steps, lambda classes: classes[:, 1] - classes[:, 0])
+
+
+class RNetwork:
+    def __init__(self, config: Config) -> None:
+        keras.utils.set_random_seed(config.seed_for("r_network") % 2**31)
+        self._config, self._is_compact = config, config.network == "compact"
+        if self._is_compact:
+            self._encoder = patch_encoder(config, config.embedding_size, None)
+            self._comparator = Stack(Distance())
+        else:
+            self._encoder, self._comparator = resnet18(config), _original_comparator()
+        self._judge(np.zeros((1, 3, config.height, config.width, 3), np.uint8), training=False)
+        self.model = Model([*self._encoder.layers, *self._comparator.layers], 1e-7, max_norm=None)
+        self._embed = compiled(self._encoder)
+        self._compare = compiled(lambda new, old: self._comparator([new, old]))
+        self._train = compiled(self._train_graph)
+        self._test = compiled(lambda triples: tf.stack(self._judge(triples, training=False)))
+        self._bias = 0.0
+
+    def embed(self, frames: np.ndarray) -> np.ndarray:
+        """(…, height, width, 3) frames to (…, embedding_size), in cache-sized pieces."""
+        flat = frames.reshape(-1, *frames.shape[-3:])
+        size = _FRAMES_PER_CALL[self._config.network]
+        pieces = [self._embed(flat[i : i + size]) for i in range(0, len(flat), size)]
+        if self._is_compact:
+            self._bias = float(self._comparator.layers[0].bias.numpy())
+        return np.concatenate(pieces).reshape(*frames.shape[:-3], -1)
+
+    def compare(self, embeddings: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        """Logits for (N, D) embeddings from `embed` against (N, M, D) earlier ones."""
+        if self._is_compact:  # In NumPy: it runs at every step, and is less work than a TF call.
+            products = (memories @ embeddings[..., None])[..., 0]
+            squares = np.einsum("nmd,nmd->nm", memories, memories)
+            return self._bias + 2 * products - squares - np.square(embeddings).sum(1, keepdims=True)
+        envs, count, size = memories.shape
+        full = np.zeros((envs, self._config.memory_size, size), np.float32)  # One shape, one trace.
+        full[:, :count] = memories
+        new = np.repeat(embeddings, full.shape[1], axis=0)
+        return self._compare(new, full.reshape(-1, size)).reshape(envs, -1)[:, :count]
+
+    def train(self, history: History, batches: int, random: np.random.Generator) -> np.ndarray:
+        """Returns the mean loss and accuracy; NaN if the history has no examples yet."""
+        results = []
+        for done in range(0, batches, _BATCHES_PER_CALL):
+            shape = min(_BATCHES_PER_CALL, batches - done), self._config.r_batch_size
+            if (triples := history.triples(shape[0] * shape[1], random)) is not None:
+                results.append(self._train(triples.reshape(*shape, *triples.shape[1:])))
+        return np.mean(results, axis=0) if results else np.full(2, np.nan)
+
+    def test(self, history: History, batches: int, random: np.random.Generator) -> np.ndarray:
+        """Like `train`, without learning."""
+        drawn = (history.triples(self._config.r_batch_size, random) for _ in range(batches))
+        results = [self._test(triples) for triples in drawn if triples is not None]
+        return np.mean(results, axis=0) if results else np.full(2, np.nan)
+
+    def _train_graph(self, batches: Any) -> Any:
+        def loss_of(step: Any) -> list[Any]:
+            loss, accuracy = self._judge(tf.gather(batches, step), training=True)
+            return [loss + sum(self._encoder.layers[-1].losses), accuracy]
+
+        return self.model.descend(loss_of, batches.shape[0], self._config.r_learning_rate, 2)
+
+    def _judge(self, triples: Any, training: bool) -> list[Any]:
+        embeddings = self._encoder(tf.reshape(triples, (-1, *triples.shape[2:])), training)
+        anchor, near, far = tf.unstack(tf.reshape(embeddings, (triples.shape[0], 3, -1)), axis=1)
+        pairs = [tf.concat([anchor, anchor], axis=0), tf.concat([near, far], axis=0)]
+        truth = tf.repeat([1.0, -1.0], triples.shape[0])
+        margins = truth * self._comparator(pairs, training)
+        return [
+            tf.reduce_mean(tf.nn.softplus(-margins)),
+            tf.reduce_mean(tf.cast(margins > 0, tf.float32)),
+        ]

@@ -1,0 +1,78 @@
+"""Starting TensorFlow, and compiling functions in a way that can be counted."""
+
+import contextlib
+import importlib.util
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from mazelab import UsageError
+
+traces = 0  # how often any compiled function has been traced
+
+
+def require(*packages: str) -> None:
+    if missing := [name for name in packages if importlib.util.find_spec(name) is None]:
+        raise UsageError(
+            f"This command needs {', '.join(missing)}. "
+            "In MazeLab's folder, install the agent's packages with: pip install '.[agent]'"
+        )
+
+
+def start_tensorflow(threads: int) -> None:
+    """Call before importing any module that imports TensorFlow."""
+    require("tensorflow")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    with _stderr_only_on_failure():
+        import tensorflow as tf
+
+        # These are fixed once TensorFlow has run anything, as it has in a second run.
+        with contextlib.suppress(RuntimeError):
+            tf.config.threading.set_intra_op_parallelism_threads(threads)
+            tf.config.threading.set_inter_op_parallelism_threads(min(threads, 1))
+            for gpu in tf.config.list_physical_devices("GPU"):
+                tf.config.experimental.set_memory_growth(gpu, True)
+    tf.get_logger().setLevel(logging.ERROR)
+    tf.config.experimental.enable_op_determinism()
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A graph of `function` for NumPy arguments. It returns NumPy, so the device has finished."""
+    import tensorflow as tf
+
+    graphs: dict[tuple[Any, ...], Any] = {}
+
+    def call(*arrays: Any) -> Any:
+        global traces
+        tensors = [tf.constant(array) for array in arrays]
+        shapes = tuple(array.shape for array in arrays)
+        if shapes not in graphs:
+            traces += 1
+            # Without the lambda, an optional parameter would send every call down a slow path.
+            traceable = tf.function(lambda *given: function(*given), autograph=False)
+            graphs[shapes] = traceable.get_concrete_function(*tensors)
+        return graphs[shapes](*tensors).numpy()
+
+    return call
+
+
+@contextlib.contextmanager
+def _stderr_only_on_failure() -> Iterator[None]:
+    """TensorFlow's native code chatters as it loads, before it reads its log level."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as held:
+        saved = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except BaseException:
+            held.seek(0)
+            os.write(saved, held.read())
+            raise
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
