@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import multiprocessing
-
-
 from collections.abc import Callable, Generator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool

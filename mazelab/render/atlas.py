@@ -23,6 +23,7 @@ FIRST_THING = PLAIN_DOOR + FENCE + 1
 TEXTURE_COUNT = FIRST_THING + len(LOOKS)
 PICTURE_SHRINK = 2  # pictures follow, with sides this many times shorter
 
+INSET = 0.001  # of a column of texels, left unused so that rounding cannot pass its ends
 _PADDING = 64  # lets vector loads run past the last texel
 
 

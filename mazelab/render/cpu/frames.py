@@ -1,12 +1,9 @@
 """The kernels that draw whole frames, a strip of 16 columns at a time."""
 
-import math
-
 import numpy as np
 
 from mazelab.jit import inlined, inner, kernel
 from mazelab.level.layout import FLOOR_SHIFT, HEADER, THEME_MASK, WIDTH, Level
-from mazelab.level.plan import CELL
 from mazelab.render import classes
 from mazelab.render.atlas import FIRST_FLOOR, PLAIN_DOOR
 from mazelab.render.camera import FACE_LIGHT, FADE, SKY_DEPTH
@@ -31,8 +28,9 @@ from mazelab.render.cpu.lanes import (
 from mazelab.render.cpu.rays import Hits, cast
 from mazelab.render.cpu.spans import Span, covers, rows_of, sample
 from mazelab.render.cpu.view import Scratch, View
+from mazelab.render.eye import eye_of, sky_turn
 from mazelab.render.panels import CLASS, list_panels
-from mazelab.sim.state import Record, World
+from mazelab.sim.state import World
 
 _CLAIM = 4  # frames that a thread takes at a time
 
@@ -72,17 +70,11 @@ def draw_geometry(
         k = claim(turn)
 
 
-@inlined
-def _eye(agent: Record) -> tuple[np.float32, ...]:
-    x, y, yaw = agent["x"] / CELL, agent["y"] / CELL, agent["yaw"]
-    return np.float32(x), np.float32(y), np.float32(math.cos(yaw)), np.float32(math.sin(yaw))
-
-
 @inner
 def _colour_frame(world: World, env: int, view: View, scratch: Scratch, frame: np.ndarray) -> None:
     agent, level, strip = world.agents[env], world.levels[env], scratch.strip
-    x, y, cos, sin = _eye(agent)
-    sky_start = (-agent["yaw"] / math.tau - 1 / 8) % 1 * view.sky_width
+    x, y, cos, sin = eye_of(agent)
+    sky_start = sky_turn(agent) * view.sky_width
     panels = scratch.panels[: list_panels(world, env, scratch.panels)]
 
     for start in range(0, view.width, LANES):
@@ -182,7 +174,7 @@ def _geometry_strip(
     depth: np.ndarray,
 ) -> None:
     """Write depth into the frame, and classes into `scratch.strip`."""
-    x, y, cos, sin = _eye(world.agents[env])
+    x, y, cos, sin = eye_of(world.agents[env])
     slopes, labels = load(view.slopes, left), scratch.strip
     hits = cast(
         world.levels[env], world.openings[env], x, y, cos + sin * slopes, sin - cos * slopes

@@ -10,7 +10,7 @@ import numpy as np
 
 from mazelab.jit import inlined
 from mazelab.render import panels as p
-from mazelab.render.atlas import PICTURE_SHRINK
+from mazelab.render.atlas import INSET, PICTURE_SHRINK
 from mazelab.render.camera import EYE_HEIGHT, NEAR, PICTURE_SIDE
 from mazelab.render.cpu.lanes import (
     LANES,
@@ -28,8 +28,6 @@ from mazelab.render.cpu.lanes import (
 )
 from mazelab.render.cpu.rays import Hits, absolute, clamp
 from mazelab.render.cpu.view import Scratch, View
-
-_INSET = 0.001  # keeps rounding from reaching the texel beyond either end
 
 
 class Span(NamedTuple):
@@ -59,13 +57,13 @@ def _span(
     wide = floor_power_of_two(clamp(pixels_wide, 1.0, size))
     high = floor_power_of_two(clamp(pixels_tall, 1.0, size))
     copy_at = (2 * size - 2 * wide) * (2 * size) + (2 * size - 2 * high) * wide
-    per_row = high * (1 - 2 * _INSET) / pixels_tall
+    per_row = high * (1 - 2 * INSET) / pixels_tall
     return Span(
         where(is_seen, _rounded_up(top_edge, view.height), view.height),
         where(is_seen, _rounded_up(top_edge + pixels_tall, view.height), 0),
         where(is_seen, texture_at + to_int(copy_at + to_int(u * wide) * high), 0),
         high,
-        high * _INSET - top_edge * per_row,
+        high * INSET - top_edge * per_row,
         per_row,
     )
 
