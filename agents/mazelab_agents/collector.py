@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mazelab_agents.config import Config
+from mazelab_agents.envs import score_gained
 from mazelab_agents.model import Arrays
 from mazelab_agents.policy import Policy, sample
 from mazelab_agents.ppo import Opinions
@@ -33,7 +34,7 @@ class Collector:
         )
         self.finished: list[tuple[float, int]] = []  # the last rollout's episodes: score, length
         self.recent: collections.deque[tuple[float, int]] = collections.deque(maxlen=100)
-        self._returns, self._lengths = np.zeros(count), np.zeros(count, np.int64)
+        self._scores, self._lengths = np.zeros(count), np.zeros(count, np.int64)
         self._is_partial = np.zeros(count, bool)  # Staggered first episodes are not scored.
 
     def begin(self) -> None:
@@ -69,7 +70,7 @@ class Collector:
         return {
             "envs": np.frombuffer(self._envs.get_state(), np.uint8),
             "context": self._context,
-            "returns": self._returns,
+            "scores": self._scores,
             "lengths": self._lengths,
             "is_partial": self._is_partial,
             "recent": np.array(self.recent).reshape(-1, 2),
@@ -78,7 +79,7 @@ class Collector:
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.rollout.see(-1, _EVERYONE, *self._envs.set_state(state["envs"].tobytes()))
         self._context, self._is_partial = state["context"], state["is_partial"]
-        self._returns, self._lengths = state["returns"], state["lengths"]
+        self._scores, self._lengths = state["scores"], state["lengths"]
         self.recent.extend((score, int(length)) for score, length in state["recent"].tolist())
 
     def _act(self, t: int, group: int, envs: slice, random: np.random.Generator) -> None:
@@ -100,12 +101,12 @@ class Collector:
             rollout.see(t + 1, envs, frames, info)
             rollout.rewards[t, envs] = rewards
             rollout.ended[t, envs] = ended = terminated | truncated
-            self._returns[envs] += rewards
+            self._scores[envs] += score_gained(self._config, rewards, info)
             self._lengths[envs] += 1
         with self._clock("inference"):
             step = self._memory[group], rollout.actions[t, envs], rewards
             if "final_obs" in info:
-                self._score(envs.start, ended, info["final_info"])
+                self._close_episodes(envs.start + np.flatnonzero(ended))
                 if truncated.any():
                     last_frames = frames.copy()  # A whole batch, so that nothing is retraced.
                     last_frames[truncated] = np.stack(info["final_obs"][truncated])
@@ -114,10 +115,9 @@ class Collector:
                     self.opinions.final_values[t, envs] = np.where(truncated, values, 0)
             self._policy.advance(context, *step, ended)
 
-    def _score(self, first: int, ended: np.ndarray, final_info: dict[str, np.ndarray]) -> None:
-        for env in first + np.flatnonzero(ended):
-            is_coverage = self._config.scores_coverage
-            score = final_info["bins_visited"][env - first] if is_coverage else self._returns[env]
-            if not self._is_partial[env]:
-                self.finished.append((float(score), int(self._lengths[env])))
-            self._returns[env], self._lengths[env], self._is_partial[env] = 0, 0, False
+    def _close_episodes(self, envs: np.ndarray) -> None:
+        whole = envs[~self._is_partial[envs]]
+        self.finished += zip(
+            self._scores[whole].tolist(), self._lengths[whole].tolist(), strict=True
+        )
+        self._scores[envs], self._lengths[envs], self._is_partial[envs] = 0, 0, False

@@ -3,6 +3,7 @@
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 import mazelab
 from mazelab_agents.config import Config, is_file
@@ -17,6 +18,13 @@ def make_envs(config: Config, count: int, split: str = "train", **more: Any) -> 
 def make_env(config: Config, split: str) -> Any:
     name, options = _described(config, split)
     return gym.make(name, **options)
+
+
+def score_gained(config: Config, rewards: np.ndarray, info: dict[str, Any]) -> Any:
+    """What a step adds to each env's score: its reward, or at the end the bins that it covered."""
+    if not config.scores_coverage:
+        return rewards
+    return info["final_info"]["bins_visited"] if "final_info" in info else 0
 
 
 def _described(config: Config, split: str) -> tuple[str, dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mazelab_agents.config import Config
-from mazelab_agents.envs import make_envs
+from mazelab_agents.envs import make_envs, score_gained
 from mazelab_agents.policy import Policy, sample
 from mazelab_agents.rollout import Rollout
 
@@ -66,10 +66,7 @@ def _play(config: Config, policy: Policy, split: str, levels: range) -> Evaluati
                     rewards[few],
                     ended[few],
                 )
-            if not config.scores_coverage:
-                scores += rewards * is_playing
-            elif "final_info" in info:
-                scores += info["final_info"]["bins_visited"] * is_playing
+            scores += score_gained(config, rewards, info) * is_playing
             is_playing &= ~ended
             if t >= steps and not is_playing.any():
                 break

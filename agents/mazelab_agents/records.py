@@ -1,16 +1,19 @@
 """A run in brief: the small record that tables and plots are rebuilt from."""
 
 import csv
+import dataclasses
 import math
 from pathlib import Path
 from typing import Any
 
 from mazelab import UsageError
 from mazelab_agents import storage
+from mazelab_agents.config import Config
 from mazelab_agents.run_folder import RunFolder
 from mazelab_agents.timing import PHASES
 
 Record = dict[str, Any]
+Groups = dict[str, dict[str, list[Record]]]  # by scenario, then by method
 _CURVE_POINTS = 100
 
 
@@ -52,3 +55,21 @@ def find_records(workdirs: list[Path]) -> list[Record]:
         storage.read_json(folder.result_file) if folder.result_file.exists() else summarise(folder)
         for folder in folders
     ]
+
+
+def grouped(records: list[Record]) -> Groups:
+    """Runs count as seeds of one method only if all their other settings agree."""
+    configs = [Config(**record["config"]) for record in records]
+    compared = [
+        field.name
+        for field in dataclasses.fields(Config)
+        if field.name not in ("run_number", "seed") and not field.metadata.get("resumable")
+    ]
+    groups: Groups = {}
+    for record, config in zip(records, configs, strict=True):
+        names = config.scenario_name, config.method_name
+        peers = [each for each in configs if (each.scenario_name, each.method_name) == names]
+        varied = [key for key in compared if len({getattr(peer, key) for peer in peers}) > 1]
+        label = " ".join([names[1], *(f"{key}={getattr(config, key)}" for key in varied)])
+        groups.setdefault(names[0], {}).setdefault(label, []).append(record)
+    return dict(sorted(groups.items()))

@@ -14,7 +14,8 @@ from diskcache.core import DBNAME, MODE_RAW
 from mazelab.level.entry import FORMAT_VERSION
 
 SIZE_LIMIT = 4 << 30
-FAULTS = (OSError, sqlite3.Error, diskcache.Timeout, ValueError, TypeError, KeyError)
+STORAGE_FAULTS = (OSError, sqlite3.Error, diskcache.Timeout)
+FAULTS = (*STORAGE_FAULTS, ValueError, TypeError, KeyError)  # Damaged settings raise the rest.
 
 
 def default_cache_dir() -> Path:

@@ -65,15 +65,19 @@ def _dedent(lines: list[str], entity_count: int) -> list[str]:
 
     # A paste or a triple-quoted string often loses the indentation of its first line alone.
     first, *rest = lines[:entity_count]
-    indent = os.path.commonprefix([_indent(line) for line in rest])
+    indent = _common([_indent(line) for line in rest])
     if not _indent(first) and all(len(line) - len(indent) == len(first) for line in rest):
         return [line.removeprefix(indent) for line in lines]
-    indent = os.path.commonprefix([indent, _indent(first)])
+    indent = _common([indent, _indent(first)])
     return [line.removeprefix(indent) for line in lines]
 
 
 def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _common(indents: list[str]) -> str:
+    return os.path.commonprefix(indents)  # noqa: RUF071
 
 
 def _check_size(height: int, width: int) -> None:

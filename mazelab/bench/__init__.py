@@ -1,0 +1,1 @@
+"""Speed measurements, shared by `mazelab bench` and the scripts."""

@@ -1,0 +1,123 @@
+"""`mazelab bench`."""
+
+import argparse
+import collections
+import importlib.util
+import json
+import logging
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mazelab.bench import measure, vizdoom_peer
+from mazelab.checks import real_number, whole_number
+from mazelab.cli.arguments import TASK_HELP, task_options
+from mazelab.cli.main import Runner
+from mazelab.env.options import read_options
+from mazelab.processes import available_cores, processor_name
+from mazelab.render.choice import RENDERERS, choose
+
+_CACHES = ("cold", "warm", "no cache")
+_GPU_BATCH, _CPU_BATCH = 4096, 256
+_RATIOS = (
+    ("threads", "one thread"),
+    ("two workers", "one worker"),
+    ("short episodes, warm", "no resets"),
+    ("reset, warm", "reset, ViZDoom"),
+)
+
+
+def bench(parser: argparse.ArgumentParser) -> Runner:
+    """Measure steps per second and reset times, with random actions."""
+    parser.add_argument("task", nargs="?", default="SparseDoors", help=TASK_HELP)
+    parser.add_argument("--renderer", choices=RENDERERS, default="auto")
+    parser.add_argument("--device", type=int, help="a GPU's CUDA number")
+    parser.add_argument(
+        "--num-envs", type=int, help=f"default: {_CPU_BATCH}; {_GPU_BATCH} on a GPU"
+    )
+    parser.add_argument("--width", type=int, default=84)
+    parser.add_argument("--height", type=int, default=84)
+    parser.add_argument("--seconds", type=float, default=1.0, help="for each measurement")
+    parser.add_argument("--rounds", type=int, default=3, help="the median of this many is shown")
+    parser.add_argument("--json", type=Path, help="also write every sample here")
+    return _run
+
+
+def _run(args: argparse.Namespace) -> None:
+    seconds = real_number("--seconds", args.seconds, 0.001, 3600)
+    rounds = whole_number("--rounds", args.rounds, 1)
+    env = task_options(args.task) | {
+        key: getattr(args, key) for key in ("width", "height", "renderer", "device")
+    }
+    options = read_options(env["name"], {key: env[key] for key in env if key != "name"})
+    choice = choose(
+        options.renderer, options.devices, _CPU_BATCH * args.width * args.height, available_cores()
+    )
+    is_gpu = any(device.is_hardware for device in choice.devices)
+    count = args.num_envs if args.num_envs is not None else _GPU_BATCH if is_gpu else _CPU_BATCH
+    count = whole_number("--num-envs", count, 2)
+    drawn_by = choice.devices[0].renderer if choice.devices else processor_name()
+    title = f"{args.task}, {count} envs, {args.width}×{args.height}, {choice.name} ({drawn_by})"
+    print(f"{title}, {available_cores()} cores", flush=True)
+
+    logging.getLogger("mazelab.env.notice").setLevel(logging.ERROR)  # Cold caches are the point.
+    samples = collections.defaultdict(list)
+    for _ in range(rounds):
+        for name, value in _round(env | {"renderer": choice.name}, count, seconds):
+            samples[name].append(value)
+    _report(samples)
+    if args.json:
+        args.json.write_text(
+            json.dumps({"format": 1, "setup": title, "samples": samples}, indent=1)
+        )
+
+
+def _round(env: dict[str, Any], count: int, seconds: float) -> Iterator[tuple[str, float]]:
+    with tempfile.TemporaryDirectory() as folder:
+        single = env | {"cache_dir": folder}
+        vector = single | {"num_envs": count, "num_threads": 1}
+        yield "single env", measure.single_rate(single, seconds)
+        yield "one thread", measure.vector_rate(vector, seconds)
+        if env["renderer"] == "cpu":
+            yield "threads", measure.vector_rate(vector | {"num_threads": None}, seconds)
+        overlapped = {"num_threads": None, "num_groups": 2, "copy": False}
+        yield "send/recv, no copy", measure.vector_rate(vector | overlapped, seconds)
+        for name, workers in (("one worker", 1), ("two workers", 2)):
+            yield name, measure.vector_rate(vector | {"num_workers": workers}, seconds)
+
+        caches = dict(zip(_CACHES, (folder, folder, False), strict=True))
+        steps = max(round(measure.vector_rate(vector, seconds / 4) * seconds / count), 1)
+        for name, cache_dir in caches.items():  # The same episodes, so the first warms the second.
+            yield (
+                f"short episodes, {name}",
+                measure.staggered_rate(vector | {"cache_dir": cache_dir}, steps),
+            )
+        yield "no resets", measure.staggered_rate(vector, steps, episode_steps=None)
+        resets = max(round(500 * seconds), 1)
+        for name, cache_dir in caches.items():
+            yield f"reset, {name}", measure.reset_seconds(single | {"cache_dir": cache_dir}, resets)
+    if importlib.util.find_spec("vizdoom"):
+        yield "reset, ViZDoom", vizdoom_peer.reset_seconds(resets)
+
+
+def _report(samples: dict[str, list[float]]) -> None:
+    medians = {name: statistics.median(values) for name, values in samples.items()}
+    print("\nSteps per second")
+    for name, rate in medians.items():
+        if not name.startswith(("short", "reset")):
+            print(f"  {name:38}{rate:12,.0f}")
+    print(f"\n{'':40}" + "".join(f"{name:>12}" for name in _CACHES))
+    rates = "".join(f"{medians[f'short episodes, {name}']:12,.0f}" for name in _CACHES)
+    times = "".join(f"{1e6 * medians[f'reset, {name}']:12,.0f}" for name in _CACHES)
+    print(f"  {'steps/s, staggered 100-step episodes':38}{rates}\n  {'one reset, µs':38}{times}")
+    print("\nRatios, each the median of its rounds")
+    for top, bottom in _RATIOS:
+        if top in samples and bottom in samples:
+            ratio = statistics.median(
+                a / b for a, b in zip(samples[top], samples[bottom], strict=True)
+            )
+            print(f"  {f'{top} / {bottom}':38}{ratio:12.2f}")
+    if "reset, ViZDoom" not in samples:
+        print("  (install vizdoom to compare resets with it)")

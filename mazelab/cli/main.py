@@ -1,0 +1,88 @@
+"""Find a command, parse its flags, and turn a user's mistake into a message and a status."""
+
+import argparse
+import contextlib
+import difflib
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import metadata
+
+import mazelab
+from mazelab.checks import one_of
+from mazelab.errors import MazeLabError, UsageError
+
+Runner = Callable[[argparse.Namespace], int | None]
+
+_GROUP = "mazelab.commands"
+_BUILT_IN = {
+    "list": "mazelab.cli.tasks:list_tasks",
+    "show": "mazelab.cli.tasks:show",
+    "play": "mazelab.cli.play:play",
+    "record": "mazelab.cli.record:record",
+    "pregenerate": "mazelab.cli.pregenerate:pregenerate",
+    "cache": "mazelab.cli.cache:cache",
+    "doctor": "mazelab.cli.doctor:doctor",
+    "bench": "mazelab.cli.bench:bench",
+}
+
+
+def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    commands = {key: metadata.EntryPoint(key, value, _GROUP) for key, value in _BUILT_IN.items()}
+    commands |= {entry.name: entry for entry in metadata.entry_points(group=_GROUP)}
+    logging.basicConfig(format="%(message)s", handlers=[_CurrentStderr()])
+    try:
+        if name == "--version":
+            print(mazelab.__version__)
+        elif name in ("-h", "--help", "help"):
+            print("usage: mazelab COMMAND [--help]\n")
+            for key, entry in commands.items():
+                print(f"  {key:12} {entry.load().__doc__.splitlines()[0]}")
+        else:
+            command = commands[one_of("command", name, commands)].load()
+            parser = argparse.ArgumentParser(
+                program or f"mazelab {name}", description=command.__doc__, allow_abbrev=False
+            )
+            run: Runner = command(parser)
+            return run(_parsed(parser, arguments)) or 0
+    except BrokenPipeError:  # As in `mazelab list | head -1`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (MazeLabError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError | OSError) else 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def pregenerate_main() -> int:
+    return main(["pregenerate", *sys.argv[1:]], program="pregenerate-levels")
+
+
+def _parsed(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
+    """A flag may be spelled with hyphens or underscores."""
+    known = [flag for flag in parser._option_string_actions if flag.startswith("--")]
+    spellings = {flag.replace("_", "-"): flag for flag in known}
+    respelled = []
+    for argument in arguments:
+        flag, equals, value = argument.partition("=")
+        if flag.startswith("--") and flag != "--":
+            if flag.replace("_", "-") not in spellings:
+                close = "".join(
+                    f" Did you mean {f}?" for f in difflib.get_close_matches(flag, known, 1)
+                )
+                raise UsageError(f"Unknown flag {flag}.{close} Valid choices: {', '.join(known)}.")
+            flag = spellings[flag.replace("_", "-")]
+        respelled.append(flag + equals + value)
+    return parser.parse_intermixed_args(respelled)
+
+
+class _CurrentStderr(logging.Handler):
+    """Looks stderr up for each record, because a live progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            print(self.format(record), file=sys.stderr)

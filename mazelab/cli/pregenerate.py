@@ -1,0 +1,90 @@
+"""`pregenerate-levels`."""
+
+import argparse
+import functools
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
+
+from mazelab.catalog import CUSTOM
+from mazelab.checks import whole_number
+from mazelab.cli.arguments import TASK_HELP, task_options
+from mazelab.cli.cache import add_cache_flag, opened_database
+from mazelab.cli.main import Runner
+from mazelab.env.options import read_options
+from mazelab.errors import UsageError
+from mazelab.level.database import SIZE_LIMIT
+from mazelab.level.pregenerate import fill
+from mazelab.level.source import DEFAULT_POOL, EVALUATION_POOL, MAX_LEVELS, SPLITS, LevelSource
+from mazelab.processes import available_cores
+
+
+def pregenerate(parser: argparse.ArgumentParser) -> Runner:
+    """Compile levels into the cache ahead of time. Interrupt it freely: it skips what is there."""
+    parser.add_argument("tasks", nargs="*", metavar="TASK", help=TASK_HELP)
+    parser.add_argument("--count", type=int, help=f"training levels (default: {DEFAULT_POOL:,})")
+    parser.add_argument(
+        "--split",
+        choices=SPLITS,
+        help=f"this split alone (default: train, and {EVALUATION_POOL:,} each of valid and test)",
+    )
+    parser.add_argument(
+        "--workers", type=int, default=available_cores(), help="default: every core"
+    )
+    parser.add_argument("--generator", help="your own, as module:function or file.py:function")
+    parser.add_argument("--generator-name", help="as the env's generator_name")
+    parser.add_argument("--generator-version", help="as the env's generator_version")
+    add_cache_flag(parser)
+    return _run
+
+
+def _run(args: argparse.Namespace) -> None:
+    workers = whole_number("--workers", args.workers, 1, 1024)
+    counts = {"train": DEFAULT_POOL, "valid": EVALUATION_POOL, "test": EVALUATION_POOL}
+    if args.count is not None:
+        counts[args.split or "train"] = whole_number("--count", args.count, 1, MAX_LEVELS)
+    jobs = [
+        (name, read_options(given.pop("name"), given | {"split": split}).level_source())
+        for name, described in _described(args).items()
+        for split in ([args.split] if args.split else SPLITS)
+        for given in [dict(described)]
+    ]
+    console = Console(stderr=True)
+    name_column = TextColumn("{task.description}", markup=False)
+    columns = name_column, *Progress.get_default_columns()[1:], MofNCompleteColumn()
+    with opened_database(args.cache_dir, create=True) as database:
+        for name, source in jobs:
+            count = counts[source.split]
+            with Progress(*columns, console=console, transient=console.is_terminal) as bar:
+                advance = functools.partial(
+                    bar.advance, bar.add_task(_label(name, source), total=count)
+                )
+                made = fill(database, source, count, workers, advance)
+            print(
+                f"{_label(name, source)}: {made:,} levels compiled, {count - made:,} already cached"
+            )
+        if database.size() > 0.95 * SIZE_LIMIT:
+            print("The cache is at its size limit, so the oldest levels have been dropped.")
+    if args.count is not None:
+        print(f"To play only these levels, pass num_levels={args.count}.")
+
+
+def _label(name: str, source: LevelSource) -> str:
+    return f"{name} {source.split}"
+
+
+def _described(args: argparse.Namespace) -> dict[str, dict[str, object]]:
+    described = {task: task_options(task) for task in args.tasks}
+    own = {key: getattr(args, key) for key in ("generator", "generator_name", "generator_version")}
+    if any(own.values()):
+        if not all(own.values()):
+            raise UsageError("Give --generator, --generator-name and --generator-version together.")
+        described = {
+            k: v for k, v in described.items() if "custom" not in v["name"].lower() or len(v) > 1
+        }
+        described[args.generator_name] = {"name": CUSTOM, **own}
+    if not described:
+        raise UsageError(
+            "Name at least one task, or a --generator. `mazelab list` shows the tasks."
+        )
+    return described

@@ -1,0 +1,55 @@
+"""`mazelab record`."""
+
+import argparse
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from mazelab.checks import whole_number
+from mazelab.cli.action_log import as_actions, read_log
+from mazelab.cli.arguments import add_episode_flags, started_env
+from mazelab.cli.main import Runner
+from mazelab.env.recorder import Recorder
+
+
+def record(parser: argparse.ArgumentParser) -> Runner:
+    """Write a video of a shortest-path, random or recorded episode."""
+    add_episode_flags(parser, width=480, height=360)
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("maze.webm"), help=".webm or .gif"
+    )
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--policy", choices=("shortest-path", "random"), default="shortest-path")
+    source.add_argument("--actions", type=Path, help="a file of action names or numbers to replay")
+    parser.add_argument("--action-set", help="the task's own by default")
+    parser.add_argument("--steps", type=int, help="default: 300, or all of the recorded actions")
+    parser.add_argument("--no-map", action="store_true", help="show only the agent's view")
+    return _run
+
+
+def _run(args: argparse.Namespace) -> None:
+    settings, words = read_log(args.actions) if args.actions else ({}, [])
+    for key, value in settings.items():
+        if getattr(args, key) is None:
+            setattr(args, key, value)
+    env, info = started_env(args, action_set=args.action_set)
+    env.action_space.seed(args.seed or 0)
+    actions: Iterable[Any]
+    if args.actions:
+        actions = as_actions(args.actions, words, env.action_names)
+    else:
+        choose = env.action_space.sample if args.policy == "random" else env.shortest_path_action
+        actions = (choose() for _ in itertools.count())
+    limit = whole_number("--steps", (len(words) or 300) if args.steps is None else args.steps, 1)
+
+    score, steps = 0.0, 0
+    with Recorder(env, args.output, args.width, args.height, not args.no_map) as video:
+        video.add(info, "score 0")
+        for action in itertools.islice(actions, limit):
+            _, reward, terminated, truncated, info = env.step(action)
+            score, steps = score + reward, steps + 1
+            video.add(info, f"score {score:g}")
+            if terminated or truncated:
+                break
+    print(f"Wrote {args.output}: {steps} steps, score {score:g}")

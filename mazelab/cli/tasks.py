@@ -1,0 +1,58 @@
+"""`mazelab list` and `mazelab show`."""
+
+import argparse
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mazelab.catalog import CUSTOM, PREFIX, task_files
+from mazelab.checks import one_of
+from mazelab.cli.arguments import add_episode_flags, started_env
+from mazelab.cli.main import Runner
+from mazelab.files import replacing
+from mazelab.task import built_in
+
+
+def list_tasks(parser: argparse.ArgumentParser) -> Runner:
+    """List the tasks."""
+
+    def run(args: argparse.Namespace) -> None:
+        rows = [("Id", "Scenario", "Steps", "")]
+        for name in task_files():
+            task = built_in(name)
+            rows.append(
+                (PREFIX + name, task.scenario, str(task.rules.frames // 4), task.description)
+            )
+        rows.append((PREFIX + CUSTOM, "", "", "Your own map, task file or generator"))
+        for task_id, scenario, steps, description in rows:
+            print(f"{task_id:33}{scenario:17}{steps:>5}  {description}".rstrip())
+
+    return run
+
+
+def show(parser: argparse.ArgumentParser) -> Runner:
+    """Print a level as text, or draw its map and four views from the spawn."""
+    add_episode_flags(parser, width=320, height=240)
+    parser.add_argument("-o", "--output", type=Path, help="a .png to write")
+
+    def run(args: argparse.Namespace) -> None:
+        env, info = started_env(args)
+        if not args.output:
+            print(env.layout(), end="")
+            return
+        suffix = one_of("picture type", args.output.suffix.lower(), (".png", ".jpg"))
+        views = []
+        for quarter in range(4):
+            env.set_pose(*info["position"], info["yaw"] - quarter * math.pi / 2)
+            views.append(env.view(args.width, args.height))
+        env.set_pose(*info["position"], info["yaw"])
+        side = 2 * args.height
+        plan = cv2.resize(env.top_down(min(side, 2048), min(side, 2048)), (side, side))
+        image = np.hstack([plan, np.vstack([np.hstack(views[:2]), np.hstack(views[2:])])])
+        with replacing(args.output) as draft:
+            draft.write_bytes(cv2.imencode(suffix, image[..., ::-1])[1].tobytes())
+        print(f"Wrote {args.output}")
+
+    return run
