@@ -120,7 +120,8 @@ class Trainer:
         return results
 
     def _log(self, figures: dict[str, float]) -> float:
-        waited = self._envs.level_stats()["wait_seconds"] / max(self._config.num_workers, 1)
+        levels = self._envs.level_stats()
+        waited = levels["wait_seconds"] / max(self._config.num_workers, 1)
         seconds = self._clock.lap(level_wait=waited - self._waited)
         with self._clock("bookkeeping"):
             self._waited, self._elapsed = waited, self._elapsed + seconds["wall"]
@@ -139,6 +140,8 @@ class Trainer:
                 **{f"seconds_{phase}": value for phase, value in seconds.items()},
                 "memory_mb": self._process.memory_info().rss / 1e6,
                 "traces": runtime.traces,
+                "level_hits": levels["hits"],
+                "level_misses": levels["misses"],
             }
             self._logs.progress(self._step, row)
             self._logs.reward("train", self._step, score)

@@ -16,7 +16,7 @@ from mazelab.level.layout import (
 )
 from mazelab.level.plan import PLAIN
 from mazelab.sim.chance import below, shuffle
-from mazelab.sim.movement import cells_under
+from mazelab.sim.movement import RADIUS, cells_under
 from mazelab.sim.state import NO_KEY, OPEN, Record
 
 _HOLD_FRAMES = 110  # after the last touch, which is 129 after opening for a run straight through
@@ -33,8 +33,8 @@ def neighbour(level: Level, cell: int, direction: int) -> int:
 def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.ndarray) -> bool:
     """Run one frame of every door. Returns whether the agent unlocked one."""
     has_unlocked = False
-    for row in cells_under(agent["y"]):
-        for column in cells_under(agent["x"]):
+    for row in cells_under(agent["y"], RADIUS):
+        for column in cells_under(agent["x"], RADIUS):
             cell = row * level[WIDTH] + column
             if kind_of(level, cell) < DOOR_H:
                 continue

@@ -16,6 +16,7 @@ _PITCH = CELL / _NODES_PER_CELL
 _LOOK_AHEAD = 9  # nodes
 _AIM_INSIDE = -8.0  # margins around pickup boxes
 _KEEP_CLEAR = 14.0
+_ELBOW_ROOM = 6.0  # A line that only just clears a corner catches on it.
 _TRAP_REACH = 80.0
 _ADVANCE_WITHIN = math.radians(40)
 
@@ -69,7 +70,11 @@ def _waypoint(
         length += 1
     for k in range(max(length - _LOOK_AHEAD, 0), length):
         x, y = _point(path[k], across)
-        if k == length - 1 or _is_clear(agent, level, things, openings, x, y):
+        nearer_x, nearer_y = _point(path[min(k + 1, length - 1)], across)
+        is_last_resort = k == length - 1 or not has_room(
+            level, openings, nearer_x, nearer_y, _ELBOW_ROOM
+        )
+        if is_last_resort or _is_clear(agent, level, things, openings, x, y):
             return x, y
     for thing in things:  # It is nearly on its target, or has none that it can reach.
         if _is_wanted(thing) and touches(thing, agent["x"], agent["y"], _PITCH):
@@ -108,7 +113,9 @@ def _search(
             if came_from[node] < 0:
                 came_from[node] = here
                 x, y = _point(node, across)
-                if has_room(level, openings, x, y) and not _is_harmful(agent, level, things, x, y):
+                margin = 0.0 if here == start else _ELBOW_ROOM  # It may start against a wall.
+                is_free = has_room(level, openings, x, y, margin)
+                if is_free and not _is_harmful(agent, level, things, x, y):
                     queue[tail] = node
                     tail += 1
     return start
@@ -141,7 +148,7 @@ def _is_clear(
     samples = int(math.hypot(dx, dy) / 10) + 1
     for k in range(1, samples + 1):
         on_x, on_y = agent["x"] + dx * k / samples, agent["y"] + dy * k / samples
-        if not has_room(level, openings, on_x, on_y):
+        if not has_room(level, openings, on_x, on_y, min(3.0 * (k - 1), _ELBOW_ROOM)):
             return False
         if _is_harmful(agent, level, things, on_x, on_y):
             return False

@@ -36,35 +36,35 @@ def _solid_box(level: Level, openings: np.ndarray, column: int, row: int) -> tup
 
 
 @inlined
-def cells_under(position: float) -> range:
-    """The columns, or the rows, that the agent's box touches."""
-    return range(int(position - RADIUS) // CELL, int(position + RADIUS) // CELL + 1)
+def cells_under(position: float, radius: float) -> range:
+    """The columns, or the rows, that a box touches."""
+    return range(int(position - radius) // CELL, int(position + radius) // CELL + 1)
 
 
 @inlined
 def _pushed_back(
-    level: Level, openings: np.ndarray, x: float, y: float, dx: float, dy: float
+    level: Level, openings: np.ndarray, x: float, y: float, dx: float, dy: float, radius: float
 ) -> tuple[float, float]:
     """Where a move along one axis to (x, y) ends; only the signs of dx and dy matter."""
-    for row in cells_under(y):
-        for column in cells_under(x):
+    for row in cells_under(y, radius):
+        for column in cells_under(x, radius):
             if kind_of(level, row * level[WIDTH] + column) == FLOOR:
                 continue
             left, bottom, right, top = _solid_box(level, openings, column, row)
-            if left - RADIUS < x < right + RADIUS and bottom - RADIUS < y < top + RADIUS:
+            if left - radius < x < right + radius and bottom - radius < y < top + radius:
                 if dx != 0:
-                    x = left - RADIUS if dx > 0 else right + RADIUS
+                    x = left - radius if dx > 0 else right + radius
                 else:
-                    y = bottom - RADIUS if dy > 0 else top + RADIUS
+                    y = bottom - radius if dy > 0 else top + radius
     return x, y
 
 
 @kernel
-def has_room(level: Level, openings: np.ndarray, x: float, y: float) -> bool:
-    """Whether the agent can stand here."""
+def has_room(level: Level, openings: np.ndarray, x: float, y: float, margin: float) -> bool:
+    """Whether the agent can stand here, with this much to spare all round."""
     if not (CELL <= x <= (level[WIDTH] - 1) * CELL and CELL <= y <= (level[HEIGHT] - 1) * CELL):
         return False
-    return _pushed_back(level, openings, x, y, 1.0, 0.0)[0] == x
+    return _pushed_back(level, openings, x, y, 1.0, 0.0, RADIUS + margin)[0] == x
 
 
 @inner
@@ -95,10 +95,10 @@ def move(
 
     if vx != 0:
         wanted = agent["x"] + vx * FRAME_SECONDS
-        agent["x"] = _pushed_back(level, openings, wanted, agent["y"], vx, 0.0)[0]
+        agent["x"] = _pushed_back(level, openings, wanted, agent["y"], vx, 0.0, RADIUS)[0]
         vx = vx if agent["x"] == wanted else 0.0
     if vy != 0:
         wanted = agent["y"] + vy * FRAME_SECONDS
-        agent["y"] = _pushed_back(level, openings, agent["x"], wanted, 0.0, vy)[1]
+        agent["y"] = _pushed_back(level, openings, agent["x"], wanted, 0.0, vy, RADIUS)[1]
         vy = vy if agent["y"] == wanted else 0.0
     agent["vx"], agent["vy"] = np.rint(vx), np.rint(vy)

@@ -75,7 +75,7 @@ class Simulation:
         return self.world.levels[env, : self.world.agents["level_size"][env]]
 
     def set_pose(self, env: int, x: float, y: float, yaw: float) -> None:
-        if not has_room(self.world.levels[env], self.world.openings[env], x * CELL, y * CELL):
+        if not has_room(self.world.levels[env], self.world.openings[env], x * CELL, y * CELL, 0.0):
             raise UsageError(
                 f"There is no room for the agent at ({x:g}, {y:g}): "
                 "it must be on the floor, at least 0.17 cells from walls and doors."

@@ -135,5 +135,5 @@ def _is_possible(saved: EnvState) -> bool:
         and math.hypot(agent["vx"], agent["vy"]) <= 2 * TOP_SPEED
         and abs(agent["yaw"]) <= math.pi
         and abs(agent["turn_rate"]) <= math.pi
-        and has_room(saved.level, saved.openings, agent["x"], agent["y"])
+        and has_room(saved.level, saved.openings, agent["x"], agent["y"], 0.0)
     )

@@ -1,0 +1,190 @@
+"""Every expected number here is worked by hand."""
+
+import math
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mazelab_agents import Rollout
+from mazelab_agents.bonuses.episodic import OnlineCuriosity
+from mazelab_agents.bonuses.grid_oracle import GridOracle
+from mazelab_agents.bonuses.history import History
+from mazelab_agents.bonuses.icm import IntrinsicCuriosity, surprise
+from mazelab_agents.bonuses.memory import EpisodicMemory, similarity
+from mazelab_agents.bonuses.r_network import RNetwork
+from mazelab_agents.config import Config
+from mazelab_agents.networks import Patches
+from mazelab_agents.policy import Policy, sample
+from mazelab_agents.ppo import Learner, advantages, policy_loss, value_loss
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def column(*values):
+    return np.array(values)[:, None]
+
+
+def logit(probability):
+    return np.log(np.divide(probability, np.subtract(1, probability)))
+
+
+@pytest.mark.parametrize(
+    ("ended", "final_value", "expected"),
+    [
+        (False, 0, [1 + 0.25 * (-0.5 + 0.25 * 1), -0.5 + 0.25 * 1, 1]),  # errors 1, −0.5, 1
+        (True, 0, [1 + 0.25 * -2, -2, 1]),  # a terminal second step: its error is 0 − 2
+        (True, 6, [1 + 0.25 * 1, 1, 1]),  # a time-out: its error is 0.5 × 6 − 2
+    ],
+)
+def test_advantages(ended, final_value, expected):
+    rewards, values = column(1.0, 0, 2), column(1.0, 2, 3, 4)
+    found = advantages(
+        rewards, values, column(0, final_value, 0), column(False, ended, False), 0.5, 0.5
+    )
+    assert found[:, 0].tolist() == expected
+
+
+def test_the_clipped_losses():
+    ratios, gains = tf.constant([1.5, 0.5, 1.5, 0.5]), tf.constant([1.0, 1, -1, -1])
+    assert policy_loss(tf.math.log(ratios), gains, 0.2) == pytest.approx(
+        -(1.2 + 0.5 - 1.5 - 0.8) / 4
+    )
+    values, old, returns = tf.constant([[1.0, 1], [0, 0], [2, -1]])
+    assert value_loss(values, old, returns, None) == pytest.approx(0.5 * (1 + 4) / 2)
+    assert value_loss(values, old, returns, 0.5) == pytest.approx(0.5 * (2.25 + 4) / 2)
+
+
+def test_actions_are_sampled_by_their_probabilities(random):
+    actions = sample(np.tile(np.log([0.7, 0.2, 0.1]), (20_000, 1)), random)
+    assert np.bincount(actions) / 20_000 == pytest.approx([0.7, 0.2, 0.1], abs=0.01)
+
+
+@pytest.mark.parametrize("wide", [4, 2])
+def test_patches_are_a_strided_convolution(random, wide):
+    layer = Patches(Config(patch_width=wide, patch_height=6))
+    frames = random.integers(256, size=(2, 24, 32, 3), dtype=np.uint8)
+    kernel = tf.reshape(layer.kernel, (6, wide, 3, -1))
+    expected = tf.nn.relu(tf.nn.conv2d(np.float32(frames) / 64 - 2, kernel, (6, wide), "VALID"))
+    assert layer(frames).numpy() == pytest.approx(expected.numpy().reshape(2, -1), abs=1e-4)
+
+
+def test_the_update_graph_does_not_grow_with_the_gradient_steps():
+    def operations(steps):
+        config = Config(epochs=steps // 4, minibatches=4)
+        shapes = [(4096, 24, 32, 3), (4096, 3), (4096, 5), (steps, 1024), (2,)]
+        specs = map(tf.TensorSpec, shapes, ("uint8", "float32", "float32", "int32", "float32"))
+        traced = tf.function(Learner(config, Policy(config, 9)).graph, autograph=False)
+        graph = traced.get_concrete_function(*specs).graph.as_graph_def()
+        return len(graph.node) + sum(len(function.node_def) for function in graph.library.function)
+
+    assert operations(4) == operations(512)
+
+
+def test_training_sees_the_memory_that_acting_had(random):
+    config = Config(recurrent=True, num_env=3)
+    policy = Policy(config, 4)
+    frames = random.integers(256, size=(8, 3, 24, 32, 3), dtype=np.uint8)
+    context, contexts, values = policy.new_context(3), [], []
+    for t in range(8):
+        contexts.append(context.copy())
+        _, value, memory = policy.forward(frames[t], context)
+        values.append(value)
+        policy.advance(
+            context, memory, random.integers(4, size=3), random.random(3), np.arange(3) == t - 3
+        )
+    unrolled = policy.unroll(np.concatenate(frames[2:]), np.concatenate(contexts[2:]), length=6)[1]
+    assert unrolled.numpy().reshape(6, 3) == pytest.approx(np.array(values[2:]), abs=1e-4)
+    assert not contexts[4][0].any() and contexts[4][1].any()
+
+
+def test_similarity_is_the_90th_percentile():
+    rows = logit([[0.1, 0.9, 0.5, 0.99], [0.3, 0.99, 0.99, 0.99], [0.99] * 4])
+    # Of three, rank 1.8: 0.5 + 0.8 × 0.4. Of one, itself. Of none, zero.
+    assert similarity(rows, np.array([3, 1, 0])) == pytest.approx([0.82, 0.3, 0])
+
+
+def near_if_equal(embeddings, memories):
+    return logit(np.where(memories[..., 0] == embeddings, 0.9, 0.2))
+
+
+def test_the_memory_rule(random):
+    memory = EpisodicMemory(envs=1, capacity=2, size=1, is_fifo=True)
+
+    def visit(place, is_first=False):
+        bonus = memory.visit(np.array([[place]]), np.array([is_first]), near_if_equal, random)
+        return pytest.approx(bonus[0]), memory.entries[0, : memory.stored[0], 0].tolist()
+
+    assert visit(1, is_first=True) == (0, [1])
+    assert visit(1) == (0.5 - 0.9, [1])
+    assert visit(2) == (0.5 - 0.2, [1, 2])
+    assert visit(2) == (0.5 - (0.2 + 0.9 * 0.7), [1, 2])
+    assert visit(3) == (0.5 - 0.2, [3, 2])
+    assert visit(2, is_first=True) == (0, [2])
+
+
+def test_a_full_memory_overwrites_a_random_entry(random):
+    memory = EpisodicMemory(envs=400, capacity=4, size=1, is_fifo=False)
+    for place in range(1, 6):
+        memory.visit(np.full((400, 1), place), np.full(400, place == 1), near_if_equal, random)
+    assert (memory.entries[..., 0] == 5).sum(axis=0) == pytest.approx([100] * 4, abs=30)
+
+
+def test_episodic_curiosity_pays_after_its_warm_up(monkeypatch):
+    bonus = OnlineCuriosity(Config(num_env=1, embedding_size=1, r_warmup=3), 9)
+    monkeypatch.setattr(bonus.network, "embed", lambda frames: frames[..., 0, 0, :1].astype(float))
+    monkeypatch.setattr(bonus.network, "compare", near_if_equal)
+    rollout = Rollout.empty(3, 1, (24, 32, 3))
+    rollout.frames[:, 0, 0, 0, 0] = 1, 1, 2, 1
+    rollout.ended[2] = True
+    assert not bonus.rewards(rollout).any()
+    bonus.learn(rollout)
+    assert bonus.rewards(rollout)[:, 0] == pytest.approx([-0.4, 0.3, 0])
+
+
+def test_the_compact_comparator_is_a_bias_less_the_squared_distance():
+    network = RNetwork(Config(embedding_size=2))
+    network.embed(np.zeros((1, 24, 32, 3), np.uint8))
+    logits = network.compare(np.float32([[1, 2]]), np.float32([[[1, 2], [4, 6]]]))
+    assert logits.tolist() == [[2, 2 - 25]]
+
+
+def test_pairs_are_near_or_far_within_one_episode(random):
+    history = History(length=100, envs=2, frame_shape=(2,))
+    steps = np.arange(130)
+    frames = np.stack([np.stack([steps, np.full(130, env)], axis=1) for env in range(2)], axis=1)
+    is_first = np.stack([steps == 70, steps % 20 == 0], axis=1)  # Env 1's episodes are too short.
+    assert history.triples(5, random) is None
+    history.add(frames[:50], is_first[:50]), history.add(frames[50:], is_first[50:])
+
+    triples = history.triples(3000, random).astype(int)
+    anchor, near, far = triples[..., 0].T
+    assert not triples[..., 1].any()
+    assert set(near - anchor) == {-5, -4, -3, -2, -1, 1, 2, 3, 4, 5}
+    assert np.abs(far - anchor).min() == 26
+    assert (triples[..., 0].min(), triples[..., 0].max()) == (30, 129)
+    assert ((anchor >= 70) == (near >= 70)).all() and ((anchor >= 70) == (far >= 70)).all()
+
+
+def test_the_grid_oracle_pays_for_new_bins():
+    rollout = Rollout.empty(4, 1, (8, 8, 3))
+    rollout.bins_visited[:, 0], rollout.ended[2] = (5, 5, 6, 1, 2), True
+    assert GridOracle(Config(), 9).rewards(rollout)[:, 0].tolist() == [0, 1, 0, 1]
+
+
+def test_icm_pays_for_the_forward_error():
+    assert surprise(tf.constant([1.0, 2]), tf.constant([4.0, 6])) == 12.5
+    bonus = IntrinsicCuriosity(Config(embedding_size=2), 9)
+    state = {name: np.zeros_like(array) for name, array in bonus.state().items()}
+    state["weight_3"][:] = 1, 2  # Every frame's features,
+    state["weight_7"][:] = 4, 6  # and every prediction of them.
+    bonus.restore(state)
+    rollout = Rollout.empty(3, 1, (24, 32, 3))
+    rollout.ended[1] = True
+    assert bonus.rewards(rollout)[:, 0].tolist() == [12.5, 0, 12.5]
+    assert bonus.learn(rollout)["curiosity_loss"] == pytest.approx(
+        0.2 * 12.5 + 0.8 * math.log(9), rel=0.02
+    )

@@ -1,0 +1,63 @@
+"""A task that needs memory: a cue is shown once, and must be named three steps later."""
+
+import numpy as np
+import pytest
+
+from mazelab_agents.collector import Collector
+from mazelab_agents.config import Config
+from mazelab_agents.policy import Policy
+from mazelab_agents.ppo import Learner
+from mazelab_agents.timing import Clock
+
+ENVS = 32
+
+
+class CueEnvs:
+    groups = (slice(0, ENVS),)
+    single_observation_space = np.zeros((8, 8, 3))
+    max_episode_steps = 4
+
+    def reset(self, seed, options):
+        self.random, self.step = np.random.default_rng(seed), 0
+        return self.observed()
+
+    def observed(self):
+        frames = np.full((ENVS, 8, 8, 3), 128, np.uint8)
+        if self.step == 0:
+            self.cues = self.random.integers(2, size=ENVS)
+            frames[np.arange(ENVS), :, :, self.cues] = 255
+        return frames, {"position": 0, "bins_visited": 0}
+
+    def send(self, actions, group):
+        self.actions = actions
+
+    def recv(self, group):
+        self.step = (self.step + 1) % 4
+        ended = np.full(ENVS, self.step == 0)
+        # Earlier actions must be 0, or the last action alone could carry the cue.
+        rewards = np.where(ended, self.actions == self.cues, -0.2 * self.actions)
+        frames, info = self.observed()
+        return (
+            frames,
+            rewards,
+            ended,
+            ended & False,
+            info | ({"final_obs": None} if ended[0] else {}),
+        )
+
+
+@pytest.mark.parametrize("recurrent", [True, False])
+def test_only_the_recurrent_policy_remembers_the_cue(recurrent):
+    shape = {"width": 8, "height": 8, "patch_width": 4, "patch_height": 4, "sequence_length": 8}
+    config = Config(recurrent=recurrent, num_env=ENVS, rollout_steps=16, minibatches=2, **shape)
+    policy, clock, random = Policy(config, 2), Clock(), np.random.default_rng(0)
+    collector, learner = Collector(config, CueEnvs(), policy, clock), Learner(config, policy)
+    collector.begin()
+    for update in range(60):
+        collector.collect(random)
+        learner.learn(
+            collector.rollout, collector.opinions, collector.rollout.rewards, update / 60, random
+        )
+    clock.close()
+    score = np.mean(collector.recent, axis=0)[0]
+    assert score > 0.9 if recurrent else score < 0.65

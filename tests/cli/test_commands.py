@@ -1,0 +1,241 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import cv2
+import pytest
+from helpers import IDS, ROOT, make, python, require, unavailable, wait_until
+
+from mazelab.cli.main import main
+from mazelab.level.database import Database, database_path
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        assert main([str(argument) for argument in arguments]) == status
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def frames_of(path):
+    video, frames = cv2.VideoCapture(str(path)), []
+    while (frame := video.read()[1]) is not None:
+        frames.append(frame)
+    return frames
+
+
+def test_help_and_list(run):
+    assert all(command in run("--help") for command in ("list", "doctor", "train", "sweep"))
+    assert [line.split()[0] for line in run("list").splitlines()[1:]] == IDS
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("lsit", "'lsit'. Did you mean 'list'"),
+        ("show Sparce", "Valid choices: Dense1"),
+        ("show Sparse --levle 3", "--levle. Did you mean --level"),
+        ("show missing.txt", "missing.txt"),
+        ("show Sparse -o map.bmp", ".png"),
+        ("record Sparse --width 4000", "2,048"),
+        ("record Sparse -o film.avi", ".webm, .gif"),
+        ("pregenerate", "at least one task"),
+        ("pregenerate Sparse --count 0", "--count"),
+        ("pregenerate --generator a:b", "--generator-name"),
+        ("cache export", "Name the pack"),
+        ("cache verify --cache-dir nowhere", "no level cache"),
+        ("cache import missing.pack", "missing.pack"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_status_2(run, arguments, message):
+    assert message in run(*arguments.split(), status=2)
+
+
+def test_show(run):
+    env = make()
+    env.reset(options={"level": 3})
+    assert run("show", "sparseplusdoors", "--level=3") == env.layout()
+    run("show", ROOT / "levels/maps/t_maze.toml", "-o", "out/map.png", "--width=80", "--height=60")
+    assert cv2.imread("out/map.png").shape == (120, 280, 3)
+
+
+@pytest.mark.parametrize(("name", "size"), [("a.webm", (62, 162)), ("a.gif", (61, 162))])
+def test_record(run, name, size):
+    said = run("record", "SparseSmall", "-o", name, "--steps=90", "--width=101", "--height=61")
+    frames = frames_of(name)
+    assert len(frames) == 91 and frames[0].shape[:2] == size
+    assert float(said.split()[-1]) >= 10
+    assert os.listdir() == [name]
+
+
+def test_record_replays_a_file_of_actions(run, tmp_path):
+    env = make("SparseSmall")
+    env.reset(seed=5)
+    actions, score = [], 0
+    for _ in range(100):
+        actions.append(int(env.shortest_path_action()))
+        score += env.step(actions[-1])[1]
+    (tmp_path / "actions.txt").write_text(f"# seed=5\n{actions}")
+    small = "--width=32", "--height=24", "--actions=actions.txt"
+    assert score > 0 and f"100 steps, score {score:g}" in run("record", "SparseSmall", *small)
+    (tmp_path / "actions.txt").write_text("forward\njump")
+    assert "line 2: unknown action 'jump'" in run("record", "SparseSmall", *small, status=2)
+
+
+def test_pregenerate_fills_in_parallel_and_skips_what_is_there(run):
+    assert "num_levels=150" in run(
+        "pregenerate", "Sparse", "--count=150", "--split=test", "--cache_dir=c", "--workers=2"
+    )
+    said = run("pregenerate", "verysparse", "--count=160", "--split=test", "--cache-dir=c")
+    assert "10 levels compiled, 150 already cached" in said
+    env = make("NoReward", cache_dir="c", split="test", num_levels=160)
+    for seed in range(50):
+        env.reset(seed=seed)
+    assert env.level_stats()["misses"] == 0
+
+
+def test_pregenerate_can_be_interrupted_and_run_again(run, tmp_path):
+    def stored():
+        return database_path(tmp_path).exists() and len(list(Database(tmp_path).keys()))
+
+    command = [
+        sys.executable,
+        ROOT / "scripts/pregenerate_levels.py",
+        "Sparse",
+        f"--cache-dir={tmp_path}",
+        "--workers=2",
+    ]
+    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, **interruptible
+    ) as job:
+        wait_until(lambda: stored() >= 300)
+        os.killpg(job.pid, signal.SIGINT)
+        assert "Traceback" not in job.communicate(timeout=60)[1] and job.returncode == 130
+    kept = stored()
+    said = run(
+        "pregenerate", "Sparse", f"--count={kept + 5}", "--split=train", f"--cache-dir={tmp_path}"
+    )
+    assert f"5 levels compiled, {kept:,} already" in said
+
+
+def test_cache_commands(run, tmp_path):
+    run("pregenerate", "Dense1", "--count=20", "--split=train", "--cache-dir=a")
+    assert "20 levels" in run("cache", "info", "--cache-dir=a")
+    assert "20 levels are intact and 0" in run("cache", "verify", "--cache-dir=a")
+    database = Database(tmp_path / "a")
+    database.put({next(database.keys()): b"damaged"})
+    database.close()
+    assert "19 levels are intact and 1" in run("cache", "verify", "--cache-dir=a", status=1)
+
+    assert "Wrote 19 levels" in run("cache", "export", "x.pack", "--cache-dir=a")
+    assert "Imported 19 levels" in run("cache", "import", "x.pack", "--cache-dir=b")
+    assert "19 levels are intact" in run("cache", "verify", "--cache-dir=b")
+
+    mine = [tmp_path / "a" / "notes.txt", database_path(tmp_path / "a").with_name("mine.db")]
+    for file in mine:
+        file.write_text("mine")
+    assert "not a level pack" in run("cache", "export", mine[0], "--cache-dir=b", status=2)
+    run("cache", "clear", "--cache-dir=a")
+    assert "empty" in run("cache", "info", "--cache-dir=a")
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
+
+    database_path(tmp_path / "b").write_bytes(b"damaged" * 999)
+    assert "mazelab cache clear" in run("cache", "verify", "--cache-dir=b", status=1)
+
+
+def test_doctor(run, egl):
+    said = run("doctor")
+    assert all(
+        topic in said for topic in ("numba", "cores", "EGL device", "because", "Cache", "steps/s")
+    )
+
+
+def test_bench(run, tmp_path):
+    said = run("bench", "--num-envs=4", "--seconds=0.02", "--rounds=1", "--json=out.json")
+    samples = json.loads((tmp_path / "out.json").read_text())["samples"]
+    assert f"{samples['two workers'][0]:,.0f}" in said
+    assert {"reset, cold", "reset, warm", "reset, no cache"} < samples.keys()
+
+
+@pytest.fixture
+def display():
+    require("pygame")
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        unavailable("Xvfb and xdotool are not installed")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "320x240x24"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
+        yield os.environ | {
+            "DISPLAY": f":{server.stdout.readline().strip()}",
+            "SDL_VIDEODRIVER": "x11",
+        }
+        server.terminate()
+
+
+def test_play_follows_the_keyboard_and_saves_a_replayable_file(run, display):
+    def xdotool(*arguments):
+        return subprocess.run(
+            ["xdotool", *arguments], env=display, capture_output=True, text=True
+        ).stdout
+
+    command = [
+        sys.executable,
+        "-m",
+        "mazelab",
+        "play",
+        "Sparse",
+        "--seed=3",
+        "--save=keys.txt",
+        "--width=320",
+        "--height=240",
+    ]
+    with subprocess.Popen(command, env=display, stdout=subprocess.PIPE, text=True) as game:
+        try:
+            window = wait_until(lambda: xdotool("search", "--name", "MazeLab: score")).split()[0]
+            xdotool("windowfocus", "--sync", window)
+            hold = (
+                "keydown",
+                "Up",
+                "sleep",
+                "1",
+                "keydown",
+                "Left",
+                "sleep",
+                "1",
+                "keyup",
+                "Up",
+                "keyup",
+                "Left",
+            )
+            xdotool(*hold, "key", "space", "sleep", "1", "key", "Escape")
+            said = game.communicate(timeout=60)[0]
+        finally:
+            game.kill()
+    with open("keys.txt") as file:
+        header, *actions = file.read().splitlines()
+    assert "seed=3" in header and {"forward", "left_forward", "fire", "idle"} <= set(actions)
+    assert f"in {len(actions)} steps" in said
+    assert f"{len(actions)} steps" in run(
+        "record", "Sparse", "--actions=keys.txt", "--width=32", "--height=24"
+    )
+
+
+def test_human_mode_shows_the_view_in_a_window(display):
+    script = """
+import gymnasium, mazelab, pygame
+env = gymnasium.make("MazeLab-Sparse-v0", render_mode="human")
+env.reset(); env.step(4)
+assert (pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1) == env.view(640, 480)).all()
+env.close()
+assert not pygame.display.get_init()
+"""
+    python("-c", script, env=display)

@@ -1,0 +1,85 @@
+"""Every registered id gets these tests."""
+
+import json
+import warnings
+import zlib
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from helpers import DATA, EVERYTHING, IDS, assert_same, carry_on, make, make_vec, play
+
+SMALL = {"width": 32, "height": 24, "observations": EVERYTHING}
+
+
+@pytest.fixture(params=IDS)
+def name(request):
+    return request.param.split("-")[1]
+
+
+def episode_hash(name):
+    env = make(name, observations=("pose",))
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    rows = []
+    for step in range(400):
+        action = env.shortest_path_action() if step % 4 else step // 4 % env.action_space.n
+        _, reward, terminated, truncated, info = env.step(action)
+        rows.append([reward, info["level"], *info["position"], info["yaw"]])
+        if terminated or truncated:
+            env.reset()
+    return zlib.crc32((np.round(rows, 4) + 0.0).tobytes())
+
+
+def test_episodes_never_change(name):
+    assert episode_hash(name) == json.loads((DATA / "episode_hashes.json").read_text())[name]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, SMALL | {"action_set": "continuous"}], ids=["plain", "all"]
+)
+def test_gymnasiums_checker_passes(name, renderer, options, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr("mazelab.env.single.WINDOW_SIZE", (32, 24))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        check_env(make(name, renderer=renderer, **options))
+
+
+def test_a_seed_replays_whatever_came_before(name, renderer):
+    used, fresh = (make(name, renderer=renderer, **SMALL) for _ in range(2))
+    other = play(used, 20, seed=9)
+    first = play(used, 20, seed=1)
+    assert_same(first, play(fresh, 20, seed=1))
+    assert (first[0][0]["rgb"] != other[0][0]["rgb"]).any()
+
+
+def test_a_snapshot_round_trips_across_episode_ends(name, renderer):
+    options = SMALL | {"renderer": renderer, "max_episode_steps": 30, "noisy_tv": "noise"}
+    with make_vec(name, 2, **options) as envs, make_vec(name, 2, **options) as other:
+        envs.reset(seed=0)
+        last = [envs.step(envs.shortest_path_action()) for _ in range(25)][-1]
+        assert_same(other.set_state(envs.get_state()), (last[0], last[4]))
+        assert_same(carry_on(other, 20), carry_on(envs, 20))
+
+
+def test_batched_equals_single(name, renderer):
+    options = SMALL | {"renderer": renderer, "max_episode_steps": 12}
+    singles = gym.vector.SyncVectorEnv([lambda: make(name, **options)] * 3)
+    with make_vec(name, 3, **options) as envs:
+        assert_same(play(envs, 30, seed=5), play(singles, 30, seed=5))
+
+
+def test_the_renderers_agree(name, egl):
+    options = {"count": 6, "observations": EVERYTHING}
+    with make_vec(name, **options) as cpu, make_vec(name, renderer=egl, **options) as gpu:
+        cpu.reset(seed=0), gpu.reset(seed=0)
+        cpu.action_space.seed(0)
+        for step in range(45):
+            actions = cpu.shortest_path_action() if step % 3 else cpu.action_space.sample()
+            (a, *rest), (b, *same) = cpu.step(actions), gpu.step(actions)
+            assert_same(rest, same)
+            assert np.abs(a["rgb"].astype(int) - b["rgb"]).mean(axis=(1, 2, 3)).max() < 2
+            assert (a["segmentation"] != b["segmentation"]).mean() < 0.005
+            assert (~np.isclose(a["depth"], b["depth"], rtol=1e-3)).mean() < 0.005

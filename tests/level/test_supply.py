@@ -1,0 +1,54 @@
+import shlex
+import time
+
+from helpers import make, wait_until
+
+from mazelab.cli.main import main
+from mazelab.level.maze import Maze
+from mazelab.level.source import LevelSource, UserGenerator
+from mazelab.level.supply import BackgroundSupply, LevelSupply
+
+
+def test_expected_levels_are_fetched_with_the_first_that_is_needed(tmp_path):
+    source = LevelSource(Maze(), "train")
+    LevelSupply(source, tmp_path).take(range(10))
+    supply = LevelSupply(source, tmp_path)
+    supply.expect(range(10), range(10))
+    supply.take([0])
+    main(["cache", "clear", f"--cache-dir={tmp_path}"])
+    supply.take(range(1, 10))
+    assert (supply.stats["hits"], supply.stats["misses"]) == (10, 0)
+
+
+def test_a_background_supply_compiles_before_it_is_asked():
+    made, watched = [], []
+    design = UserGenerator(lambda seed: made.append(seed) or "PG\n")
+    supply = BackgroundSupply(LevelSource(design, "train"), None, watched.append)
+    supply.expect([0, 1], [5, 6])
+    wait_until(lambda: watched == [5, None, 6, None])
+    supply.take([6, 5])
+    supply.close()
+    assert made == [5, 6]
+
+
+def slow_corridor(seed):
+    time.sleep(0.25)
+    return "P" + "." * (seed % 5) + "G\n"
+
+
+def test_long_waits_are_reported_once_with_a_command_that_ends_them(tmp_path, caplog):
+    named = {"generator_name": "slow one", "generator_version": 1}
+    options = {"generator": f"{__file__}:slow_corridor", "cache_dir": tmp_path / "a b", **named}
+    env = make("Custom", num_levels=6, **options)
+    for level in range(6):
+        env.reset(options={"level": level})
+    (message,) = caplog.messages
+    program, *arguments = shlex.split(message.partition("with: ")[2])
+    assert program == "pregenerate-levels"
+
+    main(["cache", "clear", f"--cache-dir={options['cache_dir']}"])
+    assert main(["pregenerate", *arguments]) == 0
+    env = make("Custom", num_levels=6, **options)
+    for seed in range(20):
+        env.reset(seed=seed)
+    assert env.level_stats()["misses"] == 0

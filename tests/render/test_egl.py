@@ -1,0 +1,128 @@
+import concurrent.futures
+import os
+import sys
+
+import numpy as np
+import pytest
+from helpers import assert_same, make, make_vec, play, python
+
+from mazelab import RendererError
+from mazelab.render import choice
+from mazelab.render.egl.devices import Device, visible_gpus
+
+SOFTWARE = Device(3, "llvmpipe (LLVM 15)", None, "GPU-0")
+GPUS = (Device(0, "A", 2, "GPU-aa"), Device(1, "B", 0, "GPU-bb"), Device(2, "C", 1, "GPU-cc"))
+
+
+def test_two_envs_never_see_each_others_pixels(egl):
+    alone = [[result[0] for result in play(make(renderer=egl), 20, seed)] for seed in (1, 2)]
+    a, b, closed = (make(renderer=egl) for _ in range(3))
+    for env, seed in ((a, 1), (b, 2), (closed, 3)):
+        env.reset(seed=seed)
+        env.action_space.seed(seed)
+    for step in range(1, 21):
+        if step == 10:
+            closed.close()
+        for env, frames in zip((a, b), alone, strict=True):
+            assert_same(env.step(env.action_space.sample())[0], frames[step])
+
+
+def test_envs_draw_from_several_threads(egl):
+    expected = [play(make(renderer=egl), 30, seed) for seed in range(3)]
+    envs = [make(renderer=egl) for _ in range(3)]
+    for env in envs:
+        env.reset()
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        assert_same(list(pool.map(play, envs, [30] * 3, range(3))), expected)
+
+
+def test_a_step_makes_the_same_calls_for_64_envs_as_for_4096(egl):
+    def calls(count):
+        made = []
+        with make_vec(count=count, renderer=egl, width=16, height=16, num_levels=8) as envs:
+            actions = np.arange(count) % 9
+            envs.reset(seed=0)
+            envs.step(actions)
+            sys.setprofile(
+                lambda frame, event, function: made.append(
+                    getattr(function, "__name__", event) if event == "c_call" else event
+                )
+            )
+            envs.step(actions)
+            sys.setprofile(None)
+        return made
+
+    few, many = calls(64), calls(4096)
+    assert few == many
+    assert few.count("render") == 4
+
+
+def test_a_level_larger_than_any_before_is_drawn(egl):
+    wide = "P" + "." * 200 + "G\n"
+    frames = []
+    for name in ("cpu", egl):
+        with make_vec(renderer=name) as envs:
+            envs.reset(seed=0)
+            frames.append(
+                envs.reset(seed=0, options={"map": [None, wide, None, None]})[0].astype(int)
+            )
+    assert np.abs(frames[0] - frames[1]).mean() < 0.5
+
+
+FORKED = """
+import gymnasium as gym, mazelab, sys
+make = lambda: gym.make("MazeLab-Sparse-v0", renderer="egl", cache_dir=False)
+if sys.argv[1] == "drawn":
+    make().reset()
+envs = gym.vector.AsyncVectorEnv([make, make], context="fork")
+print(envs.reset(seed=0)[0].shape)
+envs.close()
+"""
+
+
+def test_a_fork_works_before_drawing_and_fails_clearly_after(egl):
+    assert "(2, 84, 84, 3)" in python("-c", FORKED, "fresh").stdout
+    result = python("-c", FORKED, "drawn", check=False)
+    assert result.returncode and "forked from one that had drawn with EGL" in result.stderr
+
+
+def test_without_a_driver_the_error_says_what_to_install():
+    script = "import gymnasium, mazelab; gymnasium.make('MazeLab-Sparse-v0', renderer='egl')"
+    no_drivers = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "/nonexistent.json"}
+    result = python("-c", script, check=False, env=no_drivers)
+    assert "RendererError: EGL is not available" in result.stderr and "libegl1" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "names"),
+    [(None, "BCA"), ("2,0", "AB"), ("GPU-c, 0", "CB"), ("1,7,0", "C"), ("", ""), ("-1", "")],
+)
+def test_cuda_numbers_honour_cuda_visible_devices(setting, names, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if setting is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", setting)
+    assert "".join(gpu.renderer for gpu in visible_gpus((*GPUS, SOFTWARE))) == names
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(choice, "_has_gpu_nodes", lambda: True)
+    return lambda *devices: monkeypatch.setattr(choice, "egl_devices", lambda: devices)
+
+
+def test_auto_takes_only_a_real_gpu_and_only_for_a_large_batch(machine):
+    machine(SOFTWARE)
+    assert choice.choose("auto", (), 10**8, cores=2).name == "cpu"
+    machine(*GPUS, SOFTWARE)
+    assert choice.choose("auto", (), 10**8, cores=2).devices == (GPUS[1],)
+    assert choice.choose("auto", (), 84 * 84, cores=2).name == "cpu"
+    assert choice.choose("auto", (), 10**8, cores=64).name == "cpu"
+
+
+def test_workers_take_the_named_gpus_in_turn(machine, egl):
+    machine(*GPUS)
+    chosen = choice.choose("auto", (2, 1), 1, cores=1)
+    assert [choice.make_renderer(chosen, slot, 8, 8, 1)._device for slot in range(3)] == [0, 2, 0]
+    with pytest.raises(RendererError, match=r"no GPU 3 .* 0 \(B\), 1 \(C\), 2 \(A\)"):
+        choice.choose("egl", (3,), 1, cores=1)

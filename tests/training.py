@@ -1,0 +1,63 @@
+"""Short training runs for the agent's tests."""
+
+import sys
+
+from mazelab_agents import storage
+from mazelab_agents.launch import launch
+from mazelab_agents.presets import configure
+from mazelab_agents.records import read_columns
+from mazelab_agents.run_folder import RunFolder
+
+TASK = """
+[level]
+width = 7
+height = 7
+max_rooms = 2
+[rules]
+seconds = 4
+"""
+TINY = {
+    "num_env": 4,
+    "rollout_steps": 32,
+    "minibatches": 2,
+    "num_timesteps": 4 * 32 * 4,
+    "eval_episodes": 2,
+    "final_episodes": 3,
+    "r_history": 64,
+    "r_interval": 32,
+    "r_warmup": 32,
+    "r_batches": 2,
+    "r_batch_size": 8,
+    "r_offline_steps": 512,
+    "r_offline_batches": 4,
+    "icm_batches": 2,
+    "icm_batch_size": 8,
+}
+
+
+def tiny(folder, **settings):
+    """Settings for a few updates on a small task with episodes of 60 steps."""
+    (folder / "short.toml").write_text(TASK)
+    return TINY | {"scenario": str(folder / "short.toml")} | settings
+
+
+def train(workdir, settings):
+    config = configure(settings)
+    launch(workdir, config)
+    return RunFolder.of(workdir, config)
+
+
+def flags(settings):
+    return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def command(workdir, settings):
+    return [sys.executable, "-m", "mazelab", "train", f"--workdir={workdir}", *flags(settings)]
+
+
+def weights(folder):
+    return storage.load_arrays(folder.agent_file).arrays
+
+
+def logged(folder, name, column):
+    return read_columns(folder.path / f"{name}.csv").get(column, [])
