@@ -33,6 +33,7 @@ _PAPER: dict[str, Any] = {
     "r_batches": 28_125,  # 10 epochs of a pair for every 4 frames of history
     "r_warmup": 60_000,
     "r_batch_size": 32,  # 64 pairs
+    "r_learning_rate": 1e-3,
     "r_offline_steps": 2_500_000,
     "r_offline_batches": 200_000,
     "icm_batches": 16,
@@ -44,7 +45,7 @@ _PAPER: dict[str, Any] = {
 }
 _PAPER_PPO = {"learning_rate": 1.9307e-4, "entropy_weight": 0.0010941}
 _BY_METHOD: dict[tuple[str, str], dict[str, Any]] = {
-    ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.05},
+    ("fast", "ppo_plus_ec"): {"r_history": 1024},
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.01},
     ("paper", "ppo"): _PAPER_PPO,
     ("paper", "ppo_plus_ec"): {"r_learning_rate": 1e-4, "r_history": 10_000},

@@ -21,6 +21,7 @@ class Overlays:
         self._programmes = _programmes(*quadrant, _TV_PICTURES if "image" in str(noisy_tv) else 0)
 
     def draw(self, agents: np.ndarray, envs: np.ndarray, rgb: np.ndarray) -> None:
+        rgb = rgb.reshape(*rgb.shape[:2], -1)  # As rows of bytes, the kernels' loops vectorise.
         _draw_flashes(agents, envs, self._flash, rgb)
         if self._tv:
             _draw_tvs(agents, envs, self._programmes, self._tv.endswith("_action"), rgb)
@@ -41,37 +42,37 @@ def _programmes(width: int, height: int, count: int) -> np.ndarray:
     for number, show in enumerate(shows):
         image = picture(1000 + number, 256)
         show[:] = 255 * cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
-    return shows
+    return shows.reshape(count, height, 3 * width)
 
 
 @kernel
 def _draw_flashes(agents: np.ndarray, envs: np.ndarray, flash: np.ndarray, rgb: np.ndarray) -> None:
     top = (rgb.shape[1] - flash.shape[0]) // 2
-    left = (rgb.shape[2] - flash.shape[1] // 3) // 2
+    left = (rgb.shape[2] - flash.shape[1]) // 2
     for k, env in enumerate(envs):
         if agents[env]["is_firing"]:
             for row in range(len(flash)):
-                pixels, light = rgb[k, top + row, left:].flat, flash[row]
+                pixels, light = rgb[k, top + row, left:], flash[row]
                 for i in range(len(light)):
-                    pixels[i] = min(np.uint16(pixels[i]) + np.uint16(light[i]), np.uint16(255))
+                    pixels[i] = pixels[i] + min(light[i], np.uint8(~pixels[i]))  # saturating
 
 
 @kernel
 def _draw_tvs(
     agents: np.ndarray, envs: np.ndarray, programmes: np.ndarray, is_switched: bool, rgb: np.ndarray
 ) -> None:
-    top, left = rgb.shape[1] // 2, rgb.shape[2] // 2
-    count, rows, length = len(programmes), programmes.shape[1], 3 * programmes.shape[2]
+    top, left = rgb.shape[1] // 2, rgb.shape[2] // 6 * 3
+    count, rows, length = len(programmes), programmes.shape[1], programmes.shape[2]
     for k, env in enumerate(envs):
         agent = agents[env]
         channel = agent["tv_channel"] if is_switched else nth(agent["tv_random"], agent["frame"])
         for row in range(rows):
-            pixels = rgb[k, top + row, left:].flat
+            pixels = rgb[k, top + row, left:]
             if channel == 0:
                 for i in range(length):
                     pixels[i] = 0
             elif count:
-                show = programmes[(channel >> np.uint64(1)) % np.uint64(count), row].flat
+                show = programmes[(channel >> np.uint64(1)) % np.uint64(count), row]
                 for i in range(length):
                     pixels[i] = show[i]
             else:

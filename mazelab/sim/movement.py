@@ -18,7 +18,7 @@ _FRICTION = 6.0
 _STOP_SPEED = 100.0
 # The engine's constant is 10, but its frames vary in length. At a steady 16 ms, this value
 # comes closest to the distances measured in it.
-_ACCELERATION = 9.65
+_ACCELERATION = 9.6
 
 
 @inlined

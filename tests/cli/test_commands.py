@@ -200,7 +200,9 @@ def test_play_follows_the_keyboard_and_saves_a_replayable_file(run, display):
     ]
     with subprocess.Popen(command, env=display, stdout=subprocess.PIPE, text=True) as game:
         try:
-            window = wait_until(lambda: xdotool("search", "--name", "MazeLab: score")).split()[0]
+            window = wait_until(
+                lambda: xdotool("search", "--onlyvisible", "--pid", str(game.pid))
+            ).split()[0]
             xdotool("windowfocus", "--sync", window)
             hold = (
                 "keydown",

@@ -19,7 +19,6 @@ from mazelab.render.cpu.lanes import (
     load,
     lowest,
     permute,
-    prefetch,
     store,
     store_rgb,
     to_int,
@@ -66,37 +65,42 @@ def draw_geometry(
             _geometry_strip(world, envs[k], view, scratch, panels, left, depth[k])
             for row in range(view.height):
                 for lane in range(LANES):
-                    labels[k, row, left + lane] = scratch.strip[row * LANES + lane]
+                    labels[k, row, left + lane] = scratch.strips[0, row * LANES + lane]
         k = claim(turn)
 
 
 @inner
 def _colour_frame(world: World, env: int, view: View, scratch: Scratch, frame: np.ndarray) -> None:
-    agent, level, strip = world.agents[env], world.levels[env], scratch.strip
+    agent, level = world.agents[env], world.levels[env]
     x, y, cos, sin = eye_of(agent)
     sky_start = sky_turn(agent) * view.sky_width
     panels = scratch.panels[: list_panels(world, env, scratch.panels)]
 
     for start in range(0, view.width, LANES):
         left = min(start, view.width - LANES)  # The last strip overlaps the one before.
-        slopes = load(view.slopes, left)
+        slopes, strip = load(view.slopes, left), scratch.strips[start // LANES]
         dx, dy = cos + sin * slopes, sin - cos * slopes
         hits = cast(level, world.openings[env], x, y, dx, dy)
         wall = spans.wall_span(view, hits)
-        _paint_walls(view, hits, wall, scratch)
+        _paint_walls(view, hits, wall, scratch, strip)
         _paint_sky(view, to_int(load(view.sky_offsets, left) + sky_start), wall, strip)
         _paint_floor(view, level, x, y, dx, dy, hits, wall, strip)
         for panel in panels:
             if bits(spans.meet_panel(panel, slopes, hits.depth)[0]):
-                _paint_panel(view, spans.panel_span(view, panel, slopes, hits.depth), scratch)
-        for row in range(view.height):
-            prefetch(frame, frame.size + 3 * (left * view.height + row * LANES))
-            store_rgb(frame, 3 * (row * view.width + left), load(strip, row * LANES))
+                _paint_panel(
+                    view, spans.panel_span(view, panel, slopes, hits.depth), scratch, strip
+                )
+
+    # The frame is far from the cache, so it is written once, in order.
+    for row in range(view.height):
+        for start in range(0, view.width, LANES):
+            at = 3 * (row * view.width + min(start, view.width - LANES))
+            store_rgb(frame, at, load(scratch.strips[start // LANES], row * LANES))
 
 
 @inlined
-def _paint_walls(view: View, hits: Hits, wall: Span, scratch: Scratch) -> None:
-    strip, layer = scratch.strip, scratch.layer
+def _paint_walls(view: View, hits: Hits, wall: Span, scratch: Scratch, strip: np.ndarray) -> None:
+    layer = scratch.layer
     sample(view, wall, scratch, strip)
     if bits(spans.shows_picture(hits)):
         picture = spans.picture_span(view, hits)
@@ -154,13 +158,13 @@ def _paint_floor(
 
 
 @inlined
-def _paint_panel(view: View, span: Span, scratch: Scratch) -> None:
+def _paint_panel(view: View, span: Span, scratch: Scratch, strip: np.ndarray) -> None:
     sample(view, span, scratch, scratch.layer)
     for row in rows_of(span):
         over = where(covers(span, row), load(scratch.layer, row * LANES), 0)
         alpha = over >> 24
-        under = dimmed(load(scratch.strip, row * LANES), 256 - alpha - (alpha >> 7))
-        store(scratch.strip, row * LANES, over + under)
+        under = dimmed(load(strip, row * LANES), 256 - alpha - (alpha >> 7))
+        store(strip, row * LANES, over + under)
 
 
 @inner
@@ -173,9 +177,9 @@ def _geometry_strip(
     left: int,
     depth: np.ndarray,
 ) -> None:
-    """Write depth into the frame, and classes into `scratch.strip`."""
+    """Write depth into the frame, and classes into the first strip."""
     x, y, cos, sin = eye_of(world.agents[env])
-    slopes, labels = load(view.slopes, left), scratch.strip
+    slopes, labels = load(view.slopes, left), scratch.strips[0]
     hits = cast(
         world.levels[env], world.openings[env], x, y, cos + sin * slopes, sin - cos * slopes
     )

@@ -25,7 +25,7 @@ class CpuRenderer(Renderer):
         world, view = simulation.world, self._view
         if not self._scratch or len(self._scratch[0].panels) < panel_limit(world):
             threads = range(self._crew.helpers + 1)
-            self._scratch = [scratch_for(view.height, panel_limit(world)) for _ in threads]
+            self._scratch = [scratch_for(view, panel_limit(world)) for _ in threads]
         self._copies = []
         shape = len(envs), view.height, view.width
         rgb = depth = labels = None

@@ -69,9 +69,10 @@ class EglRenderer(Renderer):
         world = simulation.world
         needs = world.levels.shape, world.openings.shape, world.things.shape, self._has_geometry
         if self._pipeline is None or needs != self._fitted:
-            if self._pipeline:
-                self._pipeline.release()
+            outgrown = self._pipeline
             self._pipeline = Pipeline(gl, world, self._width, self._height, self._has_geometry)
+            if outgrown:  # Only now: moderngl rebinds the last framebuffer as it makes new ones.
+                outgrown.release()
             self._fitted, count = needs, len(world.agents)
             self._cameras = np.zeros((count, 8), np.float32)
             self._panels = np.zeros((count * panel_limit(world), PANEL_FIELDS), np.float32)

@@ -1,0 +1,69 @@
+"""Redraw each task's picture for docs/tasks.md, and print its table of reference scores."""
+
+import argparse
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import cv2
+import gymnasium as gym
+import numpy as np
+
+from mazelab.catalog import PREFIX, task_files
+from mazelab.task import built_in
+from mazelab_agents.presets import configure
+from mazelab_agents.references import measure
+
+# DMLab-30's random and human scores, as Sample Factory lists them.
+PUBLISHED = {
+    "Sparse": (3.14, 194.5),
+    "SparseSmall": (7.66, 267.5),
+    "SparseDoors": (2.61, 119.5),
+    "SparseDoorsSmall": (6.76, 206),
+    "ObjectLocationsLarge": (4.673, 65.65),
+    "ObjectLocationsSmall": (3.575, 74.45),
+    "ObjectRewardsFew": (2.073, 77.7),
+    "ObjectRewardsMany": (2.438, 106.7),
+    "Dense1": (4.135, 53.8),
+    "Dense2": (0.073, 10),
+}
+_FIRST_OBJECT_CLASS = 7
+
+
+def picture(name: str) -> np.ndarray:
+    """The view and the map, at the first moment that an object is in plain sight."""
+    env: Any = gym.make(PREFIX + name, observations=("segmentation",), cache_dir=False)
+    with contextlib.closing(env):
+        seen, _ = env.reset(seed=sum(name.encode()))
+        while not 0.012 < (seen["segmentation"] >= _FIRST_OBJECT_CLASS).mean() < 0.05:
+            seen, _, terminated, truncated, _ = env.step(env.shortest_path_action())
+            if terminated or truncated:
+                env.reset()
+        image = np.hstack([env.view(480, 360), env.top_down(360, 360)])
+    return cv2.resize(image, (280, 120), interpolation=cv2.INTER_AREA)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=Path, default=Path("docs/images"))
+    parser.add_argument("--random-levels", type=int, default=2000)
+    parser.add_argument("--path-levels", type=int, default=50)
+    args = parser.parse_args()
+    args.images.mkdir(parents=True, exist_ok=True)
+    print("| Task | Steps | Random | DMLab-30 random | Shortest path | DMLab-30 human |")
+    print("|---|---:|---:|---:|---:|---:|")
+    for name in task_files():
+        short = name.removesuffix("-v0")
+        cv2.imwrite(str(args.images / f"{short}.jpg"), picture(name)[..., ::-1])
+        config = configure({"scenario": name, "cache_dir": "off"})
+        random = "{:.2f} ± {:.2f}".format(*measure(config, "random", args.random_levels))
+        path = "{:.1f} ± {:.1f}".format(*measure(config, "shortest path", args.path_levels))
+        their_random, human = PUBLISHED.get(short, ("", ""))
+        steps = built_in(name).rules.frames // 4
+        print(
+            f"| `{short}` | {steps:,} | {random} | {their_random} | {path} | {human} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+import json
+import os
+import subprocess
+import sys
+
+import cv2
+import psutil
+import pytest
+from helpers import python, require, wait_until
+from training import flags, logged, tiny, train
+
+from mazelab.cli.main import main
+from mazelab_agents.records import grouped
+from mazelab_agents.report import tables
+from mazelab_agents.run_folder import RunFolder
+
+
+def test_eval_repeats_the_runs_own_score_and_films(tmp_path, capsys):
+    folder = train(tmp_path, tiny(tmp_path, final_episodes=30, recurrent=True))
+    test = json.loads(folder.result_file.read_text())["test"]
+    video = tmp_path / "agent.webm"
+    assert main(["eval", str(folder.path), "--episodes=30", f"--video={video}", "--steps=10"]) == 0
+    assert test["mean"] > 0
+    assert f"{test['mean']:.1f} ± {test['error']:.1f}" in capsys.readouterr().out
+    assert cv2.VideoCapture(str(video)).read()[1].shape == (360, 840, 3)
+    assert main(["eval", str(tmp_path)]) == 2
+    assert str(folder.path) in capsys.readouterr().err
+
+
+def test_the_bundled_agent_plays_well(capsys):
+    assert main(["eval", "--episodes=40"]) == 0
+    assert float(capsys.readouterr().out.split(": ")[1].split()[0]) > 19.8
+
+
+def record(method, final, curve, **settings):
+    config = {"method": method, "scenario": "sparse", **settings}
+    curves = {"train": [(10**6 * (i + 1), s) for i, s in enumerate(curve)], "valid": [(0, 2)]}
+    return {"config": config, "curves": curves, "test": {"mean": final, "error": 0.5}}
+
+
+def test_the_table_averages_seeds_and_keeps_other_settings_apart():
+    records = [
+        record("ppo_plus_eco", 20, [13, 20], seed=1),
+        record("ppo_plus_eco", 24, [5, 24], seed=2),
+        record("ppo", 3, [3, 3], clip=0.1),
+        record("ppo", 14, [3, 14], clip=0.3),
+        record("a.py:x|<b>", 1, [1]),
+    ]
+    rows = [" ".join(line.split()) for line in tables(grouped(records), None, []).splitlines()]
+    for expected in (
+        "| ppo_plus_eco | 22.0 ± 2.0 (2) |",
+        "| ppo clip=0.1 | 3.0 ± 0.5 (1) |",
+        r"| x\|\<b\> | 1.0 ± 0.5 (1) |",
+        "| target | 12.0 |",
+        "| ppo_plus_eco | 1.50 |",
+        "| ppo clip=0.1 | – |",
+        "| ppo clip=0.3 | 2.00 |",
+    ):
+        assert expected in rows
+
+
+def test_the_demo_leaves_a_curve_and_a_video(tmp_path, monkeypatch):
+    monkeypatch.setattr("mazelab_agents.demo._LEVELS", 10)
+    monkeypatch.setattr("mazelab_agents.demo._VIDEO_STEPS", 5)
+    assert main(["demo", f"--workdir={tmp_path}", "--steps=140000"]) == 0
+    assert cv2.imread(str(tmp_path / "curve.png")).std() > 5
+    assert cv2.VideoCapture(str(tmp_path / "agent.webm")).read()[0]
+
+
+def sweep_command(tmp_path, *more):
+    settings = tiny(tmp_path, num_timesteps=128 * 200, checkpoint_seconds=0.1)
+    fixed = [
+        f"--workdir={tmp_path}/runs",
+        "--methods=ppo",
+        "--seeds=2",
+        f"--scenarios={settings.pop('scenario')}",
+    ]
+    folders = [RunFolder(tmp_path / f"runs/ppo/short/run_number_{number}") for number in (1, 2)]
+    return ["sweep", *fixed, *flags(settings), *more], folders
+
+
+def assert_finished_with_one_resume(folders, updates):
+    for folder in folders:
+        assert logged(folder, "progress", "nupdates") == list(range(1, updates + 1))
+    assert sum((f.path / "log.txt").read_text().count("Resuming from step") for f in folders) == 1
+
+
+def test_a_local_sweep_retries_a_dead_run_skips_finished_ones_and_plots(tmp_path, capsys, caplog):
+    arguments, folders = sweep_command(tmp_path, "--jobs=2")
+    with subprocess.Popen([sys.executable, "-m", "mazelab", *arguments]) as sweep:
+        wait_until(lambda: len(logged(folders[0], "progress", "nupdates")) > 20)
+        next(
+            c for c in psutil.Process(sweep.pid).children() if "--run_number=1" in c.cmdline()
+        ).kill()
+    assert sweep.returncode == 0
+    assert_finished_with_one_resume(folders, 200)
+    assert main(arguments) == 0 and "2 have already finished" in caplog.text
+
+    assert main(["plot", str(tmp_path / "runs"), "--references"]) == 0
+    table = capsys.readouterr().out
+    assert "(2)" in table and "shortest path" in table
+    assert all(
+        cv2.imread(str(tmp_path / "runs" / name)).std() > 5 for name in ("curves.png", "time.png")
+    )
+
+
+def test_a_sweep_reports_a_run_that_is_refused(tmp_path, caplog):
+    assert main(sweep_command(tmp_path, "--action_set=tiny", "--seeds=1")[0]) == 1
+    assert "'tiny'" in caplog.text and "resuming" not in caplog.text
+
+
+CLUSTER = """
+import subprocess, sys, time, pathlib
+import ray._private.node, ray.cluster_utils
+
+# Ray's dashboard process asks cloud metadata servers where it runs, even with reporting off.
+ray._private.node.Node.start_api_server = lambda *args, **more: None
+node = dict(num_cpus=1, num_gpus=0, resources={"TPU": 0}, object_store_memory=10**8, node_ip_address="127.0.0.1")
+cluster = ray.cluster_utils.Cluster()
+try:
+    cluster.add_node(include_dashboard=False, **node)
+    second = cluster.add_node(**node)
+    sweep = subprocess.Popen([sys.executable, "-m", "mazelab", *sys.argv[2:], "--ray-address", cluster.address])
+    while sweep.poll() is None:
+        logs = pathlib.Path(sys.argv[1]).rglob("progress.csv")
+        if sum(log.read_text().count("\\n") > 10 for log in logs) == 2:
+            cluster.remove_node(second, allow_graceful=False)
+            break
+        time.sleep(0.02)
+    sys.exit(sweep.wait())
+finally:
+    cluster.shutdown()
+"""
+
+
+def test_a_ray_sweep_survives_the_loss_of_a_node(tmp_path):
+    require("ray")
+    arguments, folders = sweep_command(tmp_path, "--num_timesteps=76800")
+    on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    python("-c", CLUSTER, tmp_path, *arguments, env=os.environ | on_loopback)
+    assert_finished_with_one_resume(folders, 600)
+
+
+@pytest.mark.parametrize(
+    "command", ["train --workdir=w", "eval", "demo", "sweep --workdir=w --scenarios=sparse"]
+)
+def test_without_the_extra_a_command_says_what_to_install(command, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    assert main(command.split()) == 2
+    assert "pip install '.[agent]'" in capsys.readouterr().err

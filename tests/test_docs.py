@@ -1,0 +1,62 @@
+"""The code in the docs and the examples runs, and links lead somewhere."""
+
+import re
+
+import pytest
+from helpers import IDS, ROOT, python, require
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
+)
+def test_python_on_a_page_runs(page, tmp_path):
+    """A page's blocks form one script. A TOML block is a file, named by its first line."""
+    for text in blocks(page, "toml"):
+        (tmp_path / text.split()[1]).write_text(text)
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    python("page.py", cwd=tmp_path)
+
+
+def test_the_bonus_in_the_docs_trains(tmp_path):
+    require("tensorflow")
+    from training import logged, tiny, train
+
+    (tmp_path / "counts.py").write_text(blocks(ROOT / "docs/training.md", "python")[0])
+    folder = train(tmp_path, tiny(tmp_path, method=f"{tmp_path}/counts.py:FrameCounts"))
+    assert all(0 < bonus <= 1 for bonus in logged(folder, "progress", "bonus_mean"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+def test_every_task_is_documented():
+    text = (ROOT / "docs/tasks.md").read_text(encoding="utf-8")
+    assert all(f"`{name.split('-')[1]}`" in text for name in IDS)
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [
+        line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if "pytest" in line
+    ]
+    assert command in (ROOT / ".ci/run").read_text()
+
+
+def test_the_wrappers_example():
+    assert python(ROOT / "examples/wrappers.py").stdout.splitlines() == [
+        "single: (4, 42, 42) episode length 50",
+        "vector: (8, 84, 84) episode length 50",
+    ]
+
+
+def test_the_stable_baselines3_example():
+    require("stable_baselines3")
+    assert re.search(r"ep_len_mean +\| 100 ", python(ROOT / "examples/sb3_ppo.py", 1024).stdout)

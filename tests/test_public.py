@@ -1,0 +1,94 @@
+"""What programs may rely on. These lists only ever grow."""
+
+import argparse
+import ast
+import dataclasses
+import inspect
+import json
+from importlib import metadata
+
+import gymnasium as gym
+from helpers import DATA, IDS, ROOT, python
+
+import mazelab
+import mazelab_agents
+from mazelab.cli.main import _BUILT_IN
+from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS
+from mazelab.env.vector_options import VECTOR_DEFAULTS
+
+LAYERS = [
+    "errors",
+    "catalog",
+    "checks",
+    "files",
+    "jit",
+    "processes",
+    "level",
+    "sim",
+    "task",
+    "render",
+    "env",
+    "bench",
+    "cli",
+    "__main__",
+]
+
+
+def public_interface():
+    found = [f"id {name}" for name in IDS]
+    found += [f"option {name}={value!r}" for name, value in (_DEFAULTS | VECTOR_DEFAULTS).items()]
+    found += [f"option {name}" for name in _CUSTOM_OPTIONS]
+    found += [f"class {n} {name}" for n, name in enumerate(mazelab.SEGMENTATION_CLASSES)]
+    found += [f"Rollout.{field.name}" for field in dataclasses.fields(mazelab_agents.Rollout)]
+    found += [f"{p.__name__}.{name}" for p in (mazelab, mazelab_agents) for name in p.__all__]
+    for kind in (mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, mazelab_agents.Bonus):
+        for name, method in vars(kind).items():
+            if inspect.isfunction(method) and (name == "__init__" or not name.startswith("_")):
+                parameters = inspect.signature(method).parameters.values()
+                found += [
+                    f"{kind.__name__}.{name} {i} {p.replace(annotation=p.empty)}"
+                    for i, p in enumerate(parameters)
+                ]
+    commands = [metadata.EntryPoint(name, value, "") for name, value in _BUILT_IN.items()]
+    for entry in (*commands, *metadata.entry_points(group="mazelab.commands")):
+        entry.load()(parser := argparse.ArgumentParser())
+        flags = [flag for flag in parser._option_string_actions if flag.startswith("--")]
+        found += [f"mazelab {entry.name} {flag}" for flag in flags if flag != "--help"]
+    return found
+
+
+def test_nothing_public_has_gone_and_nothing_is_public_by_accident():
+    assert sorted(public_interface()) == sorted(json.loads((DATA / "public.json").read_text()))
+    assert all(getattr(mazelab, name) for name in mazelab.__all__)
+    assert all(gym.spec(name).vector_entry_point for name in IDS)
+
+
+def test_importing_loads_nothing_heavy():
+    script = "import sys, mazelab, mazelab_agents; print(*sys.modules)"
+    assert not {"tensorflow", "moderngl", "numba", "pygame"} & set(
+        python("-c", script).stdout.split()
+    )
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_go_one_way():
+    for path in (ROOT / "mazelab").rglob("*.py"):
+        layer = path.relative_to(ROOT / "mazelab").parts[0].removesuffix(".py")
+        for package, *rest in (name.split(".") for name in imports_of(path)):
+            assert package not in ("mazelab_agents", "tensorflow"), path
+            if package == "mazelab" and rest and layer != "__init__":
+                assert LAYERS.index(rest[0]) <= LAYERS.index(layer), (path, rest)
+
+
+def test_the_agent_uses_only_the_public_interface():
+    used = {name for path in (ROOT / "agents").rglob("*.py") for name in imports_of(path)}
+    assert {name.removeprefix("mazelab.") for name in used if name.startswith("mazelab.")} <= set(
+        mazelab.__all__
+    )
