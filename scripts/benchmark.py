@@ -12,10 +12,10 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-import benchmark_cases
-from benchmark_cases import CASES
 from matplotlib.figure import Figure
 
+import benchmark_cases
+from benchmark_cases import CASES
 from mazelab.processes import processor_name
 from mazelab.render.egl.devices import egl_devices
 

@@ -71,10 +71,9 @@ def _replayed(
 
 
 def vector(policy: str, folder: Path, seconds: float, **options: Any) -> float:
+    options.setdefault("renderer", "cpu")
     state, actions = _recorded(folder, policy, BATCH, RECORDED_STEPS)
-    with contextlib.closing(
-        gym.make_vec(TASK, BATCH, cache_dir=folder, **{"renderer": "cpu"} | options)
-    ) as envs:
+    with contextlib.closing(gym.make_vec(TASK, BATCH, cache_dir=folder, **options)) as envs:
         return BATCH * _replayed(envs, envs.step, state, actions, seconds)
 
 

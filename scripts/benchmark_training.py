@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mazelab.sim.actions import ACTION_SETS
 from mazelab_agents import runtime
 from mazelab_agents.config import Config
 from mazelab_agents.launch import launch
@@ -34,7 +35,9 @@ def tracing_seconds(gradient_steps: int) -> float:
         (2,),
     )
     specs = map(tf.TensorSpec, shapes, ("uint8", "float32", "float32", "int32", "float32"))
-    graph = tf.function(Learner(config, Policy(config, 9)).graph, autograph=False)
+    graph = tf.function(
+        Learner(config, Policy(config, ACTION_SETS["default"])).graph, autograph=False
+    )
     started = time.perf_counter()
     graph.get_concrete_function(*specs)
     return time.perf_counter() - started

@@ -77,7 +77,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print(
-            "| Cached levels | To compile | On disk | A reset | Process memory |\n|---:|---:|---:|---:|---:|"
+            "| Cached levels | To compile | On disk | A reset | Process memory |\n|" + "---:|" * 5
         )
         spent = 0.0
         for count in (args.levels // 10, args.levels):
@@ -87,7 +87,8 @@ def main() -> None:
                 spent, size = spent + time.perf_counter() - started, database.size()
             reset, memory = alone(reset_costs, folder, count)
             print(
-                f"| {count:,} | {spent:.1f} s | {size / 1e6:.0f} MB | {reset:.0f} µs | {memory:.0f} MB |"
+                f"| {count:,} | {spent:.1f} s | {size / 1e6:.0f} MB",
+                f"| {reset:.0f} µs | {memory:.0f} MB |",
             )
 
         base = BASE | {"cache_dir": folder}

@@ -1,8 +1,9 @@
 import os
 
 import pytest
-from helpers import egl_problem, unavailable
 from hypothesis import HealthCheck, settings
+
+from helpers import egl_problem, unavailable
 
 settings.register_profile(
     "seeded",

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from helpers import IDS, ROOT, python, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,10 +8,10 @@ import json
 from importlib import metadata
 
 import gymnasium as gym
-from helpers import DATA, IDS, ROOT, python
 
 import mazelab
 import mazelab_agents
+from helpers import DATA, IDS, ROOT, python
 from mazelab.cli.main import _BUILT_IN
 from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS
 from mazelab.env.vector_options import VECTOR_DEFAULTS

@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+
 from helpers import ROOT, python, require
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they pin cores as Linux does")

@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from helpers import DATA, make, require
 
+from helpers import DATA, make, require
 from mazelab.cli.action_log import read_log
 from mazelab.cli.main import main
 

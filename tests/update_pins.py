@@ -3,6 +3,7 @@
 import json
 
 import cv2
+
 from env.test_registry import episode_hash
 from helpers import DATA, IDS
 from level.test_generators import level_hash

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -12,7 +13,7 @@ from mazelab_agents.records import Record, grouped
 from mazelab_agents.timing import PHASES
 
 _PANELS_ACROSS = 4
-_PLAIN_TEXT = {"text.parse_math": False}  # A user's names may hold dollar signs.
+_PLAIN_TEXT: Any = {"text.parse_math": False}  # A user's names may hold dollar signs.
 
 
 def draw_curves(records: list[Record], path: Path) -> None:

@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import signal
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -135,6 +137,9 @@ def sweep(parser: argparse.ArgumentParser) -> Runner:
             for method in _names(args.methods)
         ]
         workdir = args.workdir.expanduser().absolute()
+        signal.signal(
+            signal.SIGTERM, lambda number, _: sys.exit(128 + number)
+        )  # Stop its runs too.
         return int(
             not run_sweep(workdir, configs, args.jobs, max(args.retries, 0), args.ray_address)
         )

@@ -35,9 +35,16 @@ def launch(workdir: Path, config: Config) -> Record:
     check_memory(config)
 
     drawn = dataclasses.replace(config, renderer=folder.resolved_renderer() or config.renderer)
-    parallel = {"num_workers": config.num_workers, "num_groups": 1 + config.overlap}
-    parallel["num_threads"] = max(config.threads, 1 + config.overlap) if config.threads else None  # type: ignore[assignment]
-    with contextlib.closing(make_envs(drawn, config.num_env, **parallel)) as envs:
+    groups = 1 + config.overlap
+    threads = max(config.threads, groups) if config.threads else None
+    envs = make_envs(
+        drawn,
+        config.num_env,
+        num_workers=config.num_workers,
+        num_groups=groups,
+        num_threads=threads,
+    )
+    with contextlib.closing(envs):
         if not envs.action_names:
             raise UsageError("The agent needs a discrete action set: pass --action_set=default.")
         runtime.start_tensorflow(config.threads)

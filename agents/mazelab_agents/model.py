@@ -21,6 +21,16 @@ class Model:
         self._moments = [tf.Variable(tf.zeros_like(w)) for w in self._trained for _ in range(2)]
         self._step = tf.Variable(0.0, dtype=tf.float64)
         self._epsilon, self._max_norm = epsilon, max_norm
+        self._reflections: Sequence[Callable[[Any], Any]] = ()
+
+    def tie(self, reflections: Sequence[Callable[[Any], Any]]) -> None:
+        """Make the first weights equal to their reflections, and keep them so.
+
+        Symmetric gradients give symmetric steps, so running the network costs nothing extra.
+        """
+        self._reflections = reflections
+        for weight, reflect in zip(self._trained, reflections, strict=False):
+            weight.assign((weight + reflect(weight)) * 0.5**0.5)
 
     def descend(self, loss_of: Callable[[Any], Any], steps: int, rate: Any, figures: int) -> Any:
         """Take gradient steps in one loop, whose graph is the same for any number of them.
@@ -39,6 +49,8 @@ class Model:
         return totals / steps
 
     def _apply(self, gradients: list[Any], rate: Any) -> None:
+        for i, reflect in enumerate(self._reflections):
+            gradients[i] += reflect(gradients[i])
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm)
         step = tf.cast(self._step.assign_add(1), tf.float32)

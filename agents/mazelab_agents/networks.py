@@ -19,19 +19,17 @@ def dense(units: int, activation: str | None = None, gain: float = RELU_GAIN) ->
 class Patches(keras.Layer):
     """A convolution whose stride is its size, as a matrix product: several times faster on CPUs."""
 
-    def __init__(self, config: Config, skipped_rows: int = 0) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__(autocast=False)
-        self._top = skipped_rows // config.patch_height * config.patch_height
         self._tall, self._row_bytes = config.patch_height, 3 * config.patch_width
         self._columns = config.width // config.patch_width
         shape = self._tall * self._row_bytes, config.patch_features
-        rows = (config.height - self._top) // self._tall
+        rows = config.height // self._tall
         self._outputs = rows * self._columns * config.patch_features
         self.kernel = self.add_weight(shape, keras.initializers.Orthogonal(RELU_GAIN))
         self.bias = self.add_weight(shape[1:], "zeros")
 
     def call(self, frames: Any) -> Any:
-        frames = frames[:, self._top :] if self._top else frames
         # Moving bytes one at a time would take longer than the product.
         word = tf.int32 if self._row_bytes % 4 == 0 else tf.uint8
         words = tf.bitcast(tf.reshape(frames, (-1, 4)), word) if word.size == 4 else frames
@@ -44,10 +42,8 @@ class Patches(keras.Layer):
         return tf.reshape(tf.nn.relu(features), (-1, self._outputs))
 
 
-def patch_encoder(config: Config, units: int, activation: str | None, skipped_rows: int = 0) -> Any:
-    return Stack(
-        Patches(config, skipped_rows), dense(units, activation, RELU_GAIN if activation else 0.3)
-    )
+def patch_encoder(config: Config, units: int, activation: str | None) -> Any:
+    return Stack(Patches(config), dense(units, activation, RELU_GAIN if activation else 0.3))
 
 
 def nature_encoder(units: int) -> Any:

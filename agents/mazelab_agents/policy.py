@@ -1,11 +1,13 @@
 """The policy and value network, with or without memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from mazelab_agents import mirror
 from mazelab_agents.config import Config
 from mazelab_agents.model import Model
 from mazelab_agents.networks import dense, nature_encoder, patch_encoder
@@ -16,9 +18,9 @@ IS_CONTINUING, LAST_ACTION, LAST_REWARD, MEMORY = range(4)
 
 
 class Policy:
-    def __init__(self, config: Config, action_count: int) -> None:
+    def __init__(self, config: Config, action_names: Sequence[str]) -> None:
         keras.utils.set_random_seed(config.seed_for("policy") % 2**31)
-        self.action_count = action_count
+        self.action_count = action_count = len(action_names)
         self._units = config.memory_units if config.recurrent else 0
         if config.network == "compact":
             self._encoder = patch_encoder(config, config.hidden_units, "relu")
@@ -29,10 +31,13 @@ class Policy:
         if self._units:
             self._from_input = dense(3 * self._units, gain=1.0)
             self._from_memory = dense(3 * self._units, gain=1.0)
-            layers += [self._from_input, self._from_memory]
+            self._from_recall = dense(action_count + 1, gain=0.01)
+            layers += [self._from_input, self._from_memory, self._from_recall]
         frame = np.zeros((1, config.height, config.width, 3), np.uint8)
         self.unroll(frame, self.new_context(1), length=1)
         self.model = Model(layers, epsilon=1e-5, max_norm=config.max_grad_norm)
+        if config.mirrored and config.network == "compact":
+            self.model.tie(mirror.reflections(config, action_names))
         self._forward = compiled(lambda x, c=None: tf.concat(self.unroll(x, c, length=1), axis=1))
 
     def new_context(self, envs: int) -> np.ndarray:
@@ -65,11 +70,12 @@ class Policy:
     def unroll(self, frames: Any, contexts: Any, length: int) -> list[Any]:
         """Logits, values and memories for sequences laid out time first, as length × B rows."""
         features = self._encoder(frames)
-        memories = []
-        if self._units:
-            memories = [self._remember(features, contexts, length)]
-            features = tf.concat([features, *memories], axis=1)
-        return [self._logits(features), self._value(features), *memories]
+        logits, values = self._logits(features), self._value(features)
+        if not self._units:
+            return [logits, values]
+        memories = self._remember(features, contexts, length)
+        recalled = self._from_recall(memories)
+        return [logits + recalled[:, :-1], values + recalled[:, -1:], memories]
 
     def _remember(self, features: Any, contexts: Any, length: int) -> Any:
         """A GRU that starts from the first step's stored memory, and forgets at episode starts."""

@@ -73,4 +73,5 @@ def configure(overrides: Mapping[str, Any]) -> Config:
         if scenario.startswith("noreward"):
             values["memory_replacement"] = "fifo"
     values |= _BY_METHOD.get((basics.preset, basics.method), {})
-    return Config(**values | dict(overrides) | {"scenario": scenario})
+    values |= {**overrides, "scenario": scenario}
+    return Config(**values)

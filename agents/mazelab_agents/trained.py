@@ -27,7 +27,7 @@ class TrainedAgent:
         # Where it trained says nothing about this machine's cache or GPU.
         self.config = dataclasses.replace(config, scenario=scenario, cache_dir="", renderer="cpu")
         with make_env(self.config, "test") as env:
-            self._policy = Policy(self.config, len(env.action_names))
+            self._policy = Policy(self.config, env.action_names)
         self._policy.model.restore(storage.within("policy", self._saved.arrays))
 
     def evaluate(self, split: str, episodes: int) -> Evaluation:

@@ -33,7 +33,7 @@ _PROFILED_UPDATES = range(2, 5)  # of this process, once everything is traced
 class Trainer:
     def __init__(self, config: Config, folder: RunFolder, envs: Any, bonus: Bonus) -> None:
         self._config, self._folder, self._envs, self._bonus = config, folder, envs, bonus
-        self._policy = Policy(config, int(envs.single_action_space.n))
+        self._policy = Policy(config, envs.action_names)
         self._learner = Learner(config, self._policy)
         self._random = np.random.default_rng(config.seed_for("actions"))
         self._watch = SlowdownWatch()

@@ -30,7 +30,7 @@ def _random_actions(env: MazeEnv | MazeVectorEnv) -> "itertools.cycle[Any]":
 
 
 def single_rate(arguments: dict[str, Any], seconds: float) -> float:
-    with MazeEnv(**arguments) as env:
+    with contextlib.closing(MazeEnv(**arguments)) as env:
         env.reset(seed=0)
         actions = _random_actions(env)
 
@@ -76,7 +76,7 @@ def staggered_rate(arguments: dict[str, Any], steps: int, episode_steps: int | N
 
 def reset_seconds(arguments: dict[str, Any], count: int) -> float:
     """The mean time of a single env's reset to a new level, first frame included."""
-    with MazeEnv(**arguments) as env:
+    with contextlib.closing(MazeEnv(**arguments)) as env:
         env.reset(seed=1 << 30)
         started = time.perf_counter()
         for _ in range(count):

@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
@@ -44,10 +45,9 @@ def _run(args: argparse.Namespace) -> None:
     if args.count is not None:
         counts[args.split or "train"] = whole_number("--count", args.count, 1, MAX_LEVELS)
     jobs = [
-        (name, read_options(given.pop("name"), given | {"split": split}).level_source())
-        for name, described in _described(args).items()
+        (label, read_options(name, options | {"split": split}).level_source())
+        for label, (name, options) in _described(args).items()
         for split in ([args.split] if args.split else SPLITS)
-        for given in [dict(described)]
     ]
     console = Console(stderr=True)
     name_column = TextColumn("{task.description}", markup=False)
@@ -73,18 +73,14 @@ def _label(name: str, source: LevelSource) -> str:
     return f"{name} {source.split}"
 
 
-def _described(args: argparse.Namespace) -> dict[str, dict[str, object]]:
+def _described(args: argparse.Namespace) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each set of levels that was asked for: its label, and its env's name and options."""
     described = {task: task_options(task) for task in args.tasks}
     own = {key: getattr(args, key) for key in ("generator", "generator_name", "generator_version")}
     if any(own.values()):
         if not all(own.values()):
             raise UsageError("Give --generator, --generator-name and --generator-version together.")
-        described = {
-            k: v for k, v in described.items() if "custom" not in v["name"].lower() or len(v) > 1
-        }
         described[args.generator_name] = {"name": CUSTOM, **own}
     if not described:
-        raise UsageError(
-            "Name at least one task, or a --generator. `mazelab list` shows the tasks."
-        )
-    return described
+        raise UsageError("Name at least one task, or a --generator. `mazelab list` shows them.")
+    return {label: (options.pop("name"), options) for label, options in described.items()}

@@ -43,11 +43,11 @@ def show(parser: argparse.ArgumentParser) -> Runner:
             print(env.layout(), end="")
             return
         suffix = one_of("picture type", args.output.suffix.lower(), (".png", ".jpg"))
-        views = []
+        (x, y), views = info["position"], []
         for quarter in range(4):
-            env.set_pose(*info["position"], info["yaw"] - quarter * math.pi / 2)
+            env.set_pose(x, y, info["yaw"] - quarter * math.pi / 2)
             views.append(env.view(args.width, args.height))
-        env.set_pose(*info["position"], info["yaw"])
+        env.set_pose(x, y, info["yaw"])
         side = 2 * args.height
         plan = cv2.resize(env.top_down(min(side, 2048), min(side, 2048)), (side, side))
         image = np.hstack([plan, np.vstack([np.hstack(views[:2]), np.hstack(views[2:])])])

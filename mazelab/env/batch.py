@@ -66,9 +66,10 @@ class Batch:
     def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
         """Step, and start drawing. Envs that ended in an earlier step are reset instead."""
         waiting = self._ended() if self._has_ended else None
-        self._has_ended = self.simulation.step(controls) > 0
+        ended_now = self.simulation.step(controls)
         if waiting is not None and len(waiting):
             self._restart(waiting)
+        self._has_ended = ended_now > 0
         if self._has_ended and resets_at_once:
             ended = self._ended()
             self._finals = Finals(ended, self.new_frames(len(ended)), self.outcomes[ended])

@@ -86,10 +86,10 @@ class Link:
             self._fail()
 
     def _receive(self, patience: float) -> Any:
-        quiet, progress = 0.0, int(self._status["waits_ended"])
+        quiet, progress = 0.0, int(self._status["progress"])
         while not wait([self._pipe, self._process.sentinel], _TICK):
-            quiet = quiet + _TICK if progress == self._status["waits_ended"] else 0.0
-            progress = int(self._status["waits_ended"])
+            quiet = quiet + _TICK if progress == self._status["progress"] else 0.0
+            progress = int(self._status["progress"])
             if quiet >= patience:
                 self._fail()
         try:

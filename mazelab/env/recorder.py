@@ -66,10 +66,13 @@ class Recorder:
     def close(self) -> None:
         """Finish the file. Until then, any older file of that name is left as it is."""
         writer, frames, self._writer, self._frames = self._writer, self._frames, None, []
+        if writer is None and not frames:  # Closed already, or nothing was added.
+            self.__exit__(GeneratorExit, GeneratorExit(), None)
+            return
         with self._files:
             if writer is not None:
                 writer.release()
-            elif frames:
+            else:
                 animation = cv2.Animation()
                 animation.frames = frames
                 animation.durations = [max(round(1000 / self._rate), 20)] * len(frames)

@@ -16,7 +16,7 @@ NOT_COMPILING = -1
 _STATUS = np.dtype(
     [
         ("compiling", "i8"),
-        ("waits_ended", "i8"),
+        ("progress", "i8"),
         ("hits", "i8"),
         ("misses", "i8"),
         ("wait_seconds", "f8"),

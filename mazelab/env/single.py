@@ -1,12 +1,10 @@
 """The single env: a batch of one."""
 
-import math
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from mazelab.checks import real_number
 from mazelab.env import inspector
 from mazelab.env.batch import Batch
 from mazelab.env.common import METADATA, WINDOW_SIZE, Common
@@ -15,7 +13,6 @@ from mazelab.env.options import Options, read_options
 from mazelab.env.resets import checked_seed, read_starts
 from mazelab.errors import UsageError
 from mazelab.level.compile import as_text
-from mazelab.level.plan import MAX_SIDE
 from mazelab.level.supply import LevelSupply
 from mazelab.render.choice import make_renderer
 from mazelab.sim import snapshot
@@ -98,10 +95,7 @@ class MazeEnv(Common, gym.Env[Any, Any]):
 
     def set_pose(self, x: float, y: float, yaw: float) -> Observed:
         """Put the agent at rest at (x, y) in cells, and return the observation and info."""
-        x, y = real_number("x", x, 0, MAX_SIDE), real_number("y", y, 0, MAX_SIDE)
-        self._simulation().set_pose(
-            0, x, y, real_number("yaw", yaw, -1e6 * math.tau, 1e6 * math.tau)
-        )
+        self._simulation().set_pose(0, x, y, yaw)
         return self._observed()
 
     def layout(self) -> str:
@@ -139,7 +133,8 @@ class MazeEnv(Common, gym.Env[Any, Any]):
         return self._one_observation(frames, 0), self._outcome()[-1]
 
     def _outcome(self) -> tuple[float, bool, bool, dict[str, Any]]:
-        reward, position, yaw, _, level, bins, terminated, truncated = self._batch.outcomes.item(0)
+        outcome: Any = self._batch.outcomes.item(0)
+        reward, position, yaw, _, level, bins, terminated, truncated = outcome
         self._is_running = not (terminated or truncated)
         if self.render_mode == "human":
             self.render()

@@ -3,6 +3,7 @@
 import copy
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from mazelab.sim import actions
 def observation_boxes(options: Options) -> dict[str, spaces.Box]:
     frame = options.height, options.width
     corner = np.array([[0, 0, -math.pi], [MAX_SIDE, MAX_SIDE, math.pi]], np.float32)
-    makers = {
+    makers: dict[str, Callable[[], spaces.Box]] = {
         "rgb": lambda: spaces.Box(0, 255, (*frame, 3), np.uint8),
         "depth": lambda: spaces.Box(0, SKY_DEPTH, frame, np.float32),
         "segmentation": lambda: spaces.Box(0, len(SEGMENTATION_CLASSES) - 1, frame, np.uint8),

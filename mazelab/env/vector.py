@@ -24,7 +24,6 @@ from mazelab.render.base import Frames
 from mazelab.render.choice import make_renderer
 from mazelab.sim import snapshot
 from mazelab.sim.simulation import Entity, Simulation
-from mazelab.sim.snapshot import EnvState
 
 Observed = tuple[Any, dict[str, Any]]
 Stepped = tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
@@ -156,6 +155,14 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
         self._has_started = True
         return self._observed()
 
+    def set_pose(self, x: float, y: float, yaw: float, env: int = 0) -> Observed:
+        """Put one env's agent at rest at (x, y) in cells. Returns as `reset` does."""
+        simulation = self._copy_of(env)
+        simulation.set_pose(0, x, y, yaw)
+        batch, row = self._home_of(env)
+        batch.restore([(row, snapshot.capture(simulation, 0))])
+        return self._observed()
+
     def layout(self, env: int = 0) -> str:
         """One env's level as a text map."""
         return as_text(self._copy_of(env).level(0))
@@ -255,12 +262,15 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
     def _copy_of(self, env: int) -> Simulation:
         self._require_started()
         self._require_idle()
+        batch, row = self._home_of(env)
+        simulation = self._options.simulation(1)
+        snapshot.restore(simulation, 0, batch.capture([row])[0])
+        return simulation
+
+    def _home_of(self, env: int) -> tuple[Batch | RemoteBatch, int]:
         env = whole_number("env", env, 0, self.num_envs - 1)
         number = next(n for n, group in enumerate(self.groups) if _holds(group, env))
-        saved: EnvState = self._batches[number].capture([env - self.groups[number].start])[0]
-        simulation = self._options.simulation(1)
-        snapshot.restore(simulation, 0, saved)
-        return simulation
+        return self._batches[number], env - self.groups[number].start
 
     def _view(self, env: int, width: int, height: int) -> np.ndarray:
         return inspector.first_person(self._copy_of(env), width, height, self._options.noisy_tv)

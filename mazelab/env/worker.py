@@ -2,7 +2,6 @@
 
 import dataclasses
 import sys
-import threading
 import traceback
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -91,5 +90,4 @@ class _Worker:
 
     def _watch(self, level: int | None) -> None:
         self._status["compiling"] = NOT_COMPILING if level is None else level
-        if level is None and threading.current_thread() is threading.main_thread():
-            self._status["waits_ended"] += 1
+        self._status["progress"] += 1

@@ -7,7 +7,7 @@ from mazelab.checks import bounded
 from mazelab.level.plan import COLOURS, FENCE, FIRST_KEY_LOOK, KEY, Item, Lock, Place, Plan, centre
 from mazelab.level.stream import Stream
 
-_ROOMS = list(itertools.product(range(3), repeat=2))
+_ROOMS = list(itertools.product(range(3), range(3)))
 
 
 @dataclass(frozen=True)

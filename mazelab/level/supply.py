@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mazelab.level.cache import LevelCache
@@ -47,7 +47,11 @@ class LevelSupply:
         started = time.perf_counter()
         found = self._obtain(numbers)
         for number in numbers:
-            self.stats[found[number][1]] += 1
+            level, tally = found[number]
+            self.stats[tally] += 1
+            if self._cache and tally == "misses":  # Others who wait for it now find it cached.
+                found[number] = level, "hits"
+                self._keep({number: found[number]})
         self.stats["wait_seconds"] += time.perf_counter() - started
         return [found[number][0] for number in numbers]
 
@@ -98,6 +102,7 @@ class BackgroundSupply(LevelSupply):
         self._watcher = watcher
         self._tables = threading.Condition()
         self._making = threading.Lock()  # Neither generators nor packs are thread-safe.
+        self._turnstile = threading.Lock()  # Stops the thread from retaking that lock at once.
         self._is_closed = False
         self._thread = threading.Thread(target=self._work_ahead, name="levels", daemon=True)
         self._thread.start()
@@ -117,7 +122,7 @@ class BackgroundSupply(LevelSupply):
     def _obtain(self, numbers: Sequence[int]) -> dict[int, tuple[Level, str]]:
         if all(number in self._ready for number in numbers):
             return super()._obtain(numbers)
-        with self._making:
+        with self._turn():
             return super()._obtain(numbers)
 
     def _pop_unfetched(self) -> list[int]:
@@ -145,7 +150,18 @@ class BackgroundSupply(LevelSupply):
         self, make: Callable[[list[int]], dict[int, tuple[Level, str]]], numbers: list[int]
     ) -> None:
         # A generator's error comes up again, and is reported, when its level is taken.
-        with self._making, contextlib.suppress(Exception):
-            found = make([number for number in numbers if number not in self._ready])
-            with self._tables:
-                self._keep(found)
+        with self._turn():
+            with contextlib.suppress(Exception):
+                found = make([number for number in numbers if number not in self._ready])
+                with self._tables:
+                    self._keep(found)
+            self._watcher(None)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._turnstile:
+            self._making.acquire()
+        try:
+            yield
+        finally:
+            self._making.release()

@@ -33,7 +33,7 @@ def load_map(source: MapLike) -> Plan:
     return parse_map(source)
 
 
-def parse_map(source: str | Sequence[str]) -> Plan:
+def parse_map(source: object) -> Plan:
     """Parse a map's text, or a list of its rows."""
     if isinstance(source, list | tuple) and all(isinstance(row, str) for row in source):
         source = "\n".join(source)

@@ -1,6 +1,7 @@
 """Where an agent's camera is, as both renderers take it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from mazelab.sim.state import Record
 
 
 @inlined
-def eye_of(agent: Record) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """x and y in cells, then the cosine and sine of the yaw."""
+def eye_of(agent: Record) -> tuple[Any, Any, Any, Any]:
+    """x and y in cells, then the cosine and sine of the yaw, all as float32."""
     x, y, yaw = agent["x"] / CELL, agent["y"] / CELL, agent["yaw"]
     return np.float32(x), np.float32(y), np.float32(math.cos(yaw)), np.float32(math.sin(yaw))
 

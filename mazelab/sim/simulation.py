@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mazelab.checks import real_number
 from mazelab.errors import UsageError
 from mazelab.level import layout, plan
 from mazelab.level.layout import Level
-from mazelab.level.plan import CELL
+from mazelab.level.plan import CELL, MAX_SIDE
 from mazelab.sim import step
 from mazelab.sim.episode import upcoming_levels
 from mazelab.sim.movement import has_room
@@ -75,6 +76,8 @@ class Simulation:
         return self.world.levels[env, : self.world.agents["level_size"][env]]
 
     def set_pose(self, env: int, x: float, y: float, yaw: float) -> None:
+        x, y = real_number("x", x, 0, MAX_SIDE), real_number("y", y, 0, MAX_SIDE)
+        yaw = real_number("yaw", yaw, -1e9, 1e9)
         if not has_room(self.world.levels[env], self.world.openings[env], x * CELL, y * CELL, 0.0):
             raise UsageError(
                 f"There is no room for the agent at ({x:g}, {y:g}): "

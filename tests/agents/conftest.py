@@ -1,8 +1,8 @@
 import importlib.util
 
 import pytest
-from helpers import unavailable
 
+from helpers import unavailable
 from mazelab_agents import runtime
 
 HAS_TENSORFLOW = importlib.util.find_spec("tensorflow") is not None

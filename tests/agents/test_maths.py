@@ -18,6 +18,8 @@ from mazelab_agents.networks import Patches
 from mazelab_agents.policy import Policy, sample
 from mazelab_agents.ppo import Learner, advantages, policy_loss, value_loss
 
+ACTIONS = ("forward", "left", "right", "strafe_left", "strafe_right")
+
 
 @pytest.fixture
 def random():
@@ -50,12 +52,12 @@ def test_advantages(ended, final_value, expected):
 
 def test_the_clipped_losses():
     ratios, gains = tf.constant([1.5, 0.5, 1.5, 0.5]), tf.constant([1.0, 1, -1, -1])
-    assert policy_loss(tf.math.log(ratios), gains, 0.2) == pytest.approx(
+    assert policy_loss(tf.math.log(ratios), gains, 0.2).numpy() == pytest.approx(
         -(1.2 + 0.5 - 1.5 - 0.8) / 4
     )
     values, old, returns = tf.constant([[1.0, 1], [0, 0], [2, -1]])
-    assert value_loss(values, old, returns, None) == pytest.approx(0.5 * (1 + 4) / 2)
-    assert value_loss(values, old, returns, 0.5) == pytest.approx(0.5 * (2.25 + 4) / 2)
+    assert value_loss(values, old, returns, None).numpy() == pytest.approx(0.5 * (1 + 4) / 2)
+    assert value_loss(values, old, returns, 0.5).numpy() == pytest.approx(0.5 * (2.25 + 4) / 2)
 
 
 def test_actions_are_sampled_by_their_probabilities(random):
@@ -77,7 +79,7 @@ def test_the_update_graph_does_not_grow_with_the_gradient_steps():
         config = Config(epochs=steps // 4, minibatches=4)
         shapes = [(4096, 24, 32, 3), (4096, 3), (4096, 5), (steps, 1024), (2,)]
         specs = map(tf.TensorSpec, shapes, ("uint8", "float32", "float32", "int32", "float32"))
-        traced = tf.function(Learner(config, Policy(config, 9)).graph, autograph=False)
+        traced = tf.function(Learner(config, Policy(config, ACTIONS)).graph, autograph=False)
         graph = traced.get_concrete_function(*specs).graph.as_graph_def()
         return len(graph.node) + sum(len(function.node_def) for function in graph.library.function)
 
@@ -86,7 +88,7 @@ def test_the_update_graph_does_not_grow_with_the_gradient_steps():
 
 def test_training_sees_the_memory_that_acting_had(random):
     config = Config(recurrent=True, num_env=3)
-    policy = Policy(config, 4)
+    policy = Policy(config, ACTIONS)
     frames = random.integers(256, size=(8, 3, 24, 32, 3), dtype=np.uint8)
     context, contexts, values = policy.new_context(3), [], []
     for t in range(8):
@@ -99,6 +101,25 @@ def test_training_sees_the_memory_that_acting_had(random):
     unrolled = policy.unroll(np.concatenate(frames[2:]), np.concatenate(contexts[2:]), length=6)[1]
     assert unrolled.numpy().reshape(6, 3) == pytest.approx(np.array(values[2:]), abs=1e-4)
     assert not contexts[4][0].any() and contexts[4][1].any()
+
+
+def test_a_mirrored_frame_exchanges_left_and_right(random):
+    policy = Policy(Config(), ACTIONS)
+    frames = random.integers(256, size=(3, 24, 32, 3), dtype=np.uint8)
+    context = policy.new_context(3)
+
+    def lopsided_loss(step):
+        logits, values = policy.unroll(frames, context, length=1)
+        return [
+            tf.reduce_mean(tf.square(values - 1)) - tf.reduce_mean(tf.nn.log_softmax(logits)[:, 1])
+        ]
+
+    policy.model.descend(lopsided_loss, steps=5, rate=1e-3, figures=1)
+    logits, values, _ = policy.forward(frames, context)
+    mirrored_logits, mirrored_values, _ = policy.forward(frames[:, :, ::-1], context)
+    assert mirrored_logits == pytest.approx(logits[:, [0, 2, 1, 4, 3]], abs=1e-3)
+    assert mirrored_values == pytest.approx(values, abs=1e-3)
+    assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.1
 
 
 def test_similarity_is_the_90th_percentile():

@@ -50,7 +50,7 @@ class CueEnvs:
 def test_only_the_recurrent_policy_remembers_the_cue(recurrent):
     shape = {"width": 8, "height": 8, "patch_width": 4, "patch_height": 4, "sequence_length": 8}
     config = Config(recurrent=recurrent, num_env=ENVS, rollout_steps=16, minibatches=2, **shape)
-    policy, clock, random = Policy(config, 2), Clock(), np.random.default_rng(0)
+    policy, clock, random = Policy(config, ("red", "green")), Clock(), np.random.default_rng(0)
     collector, learner = Collector(config, CueEnvs(), policy, clock), Learner(config, policy)
     collector.begin()
     for update in range(60):

@@ -5,14 +5,14 @@ import subprocess
 import numpy as np
 import psutil
 import pytest
-from helpers import assert_same, wait_until
-from training import command, logged, tiny, train, weights
 
+from helpers import assert_same, wait_until
 from mazelab import UsageError
 from mazelab_agents import storage
 from mazelab_agents.presets import configure
 from mazelab_agents.run_folder import RunFolder
 from mazelab_agents.trainer import Trainer
+from training import command, logged, tiny, train, weights
 
 UPDATES = 150
 

@@ -6,13 +6,13 @@ import sys
 import cv2
 import psutil
 import pytest
-from helpers import python, require, wait_until
-from training import flags, logged, tiny, train
 
+from helpers import python, require, wait_until
 from mazelab.cli.main import main
 from mazelab_agents.records import grouped
 from mazelab_agents.report import tables
 from mazelab_agents.run_folder import RunFolder
+from training import flags, logged, tiny, train
 
 
 def test_eval_repeats_the_runs_own_score_and_films(tmp_path, capsys):
@@ -115,12 +115,14 @@ import ray._private.node, ray.cluster_utils
 
 # Ray's dashboard process asks cloud metadata servers where it runs, even with reporting off.
 ray._private.node.Node.start_api_server = lambda *args, **more: None
-node = dict(num_cpus=1, num_gpus=0, resources={"TPU": 0}, object_store_memory=10**8, node_ip_address="127.0.0.1")
+node = dict(num_cpus=1, num_gpus=0, resources={"TPU": 0}, object_store_memory=10**8)
+node["node_ip_address"] = "127.0.0.1"
 cluster = ray.cluster_utils.Cluster()
 try:
     cluster.add_node(include_dashboard=False, **node)
     second = cluster.add_node(**node)
-    sweep = subprocess.Popen([sys.executable, "-m", "mazelab", *sys.argv[2:], "--ray-address", cluster.address])
+    arguments = [*sys.argv[2:], "--ray-address", cluster.address]
+    sweep = subprocess.Popen([sys.executable, "-m", "mazelab", *arguments])
     while sweep.poll() is None:
         logs = pathlib.Path(sys.argv[1]).rglob("progress.csv")
         if sum(log.read_text().count("\\n") > 10 for log in logs) == 2:

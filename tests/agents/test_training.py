@@ -5,10 +5,9 @@ import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, assert_same, python
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training import TINY, flags, logged, tiny, train, weights
 
+from helpers import ROOT, assert_same, python
 from mazelab import UsageError
 from mazelab.cli.main import main
 from mazelab_agents.collector import Collector
@@ -17,6 +16,7 @@ from mazelab_agents.envs import make_env, make_envs
 from mazelab_agents.policy import Policy
 from mazelab_agents.presets import configure
 from mazelab_agents.timing import PHASES, Clock
+from training import TINY, flags, logged, tiny, train, weights
 
 
 def result(folder):
@@ -109,7 +109,7 @@ def test_tensorflow_and_mesa_share_a_process_in_either_order(egl):
 
 def test_a_time_out_bootstraps_from_the_last_frame(tmp_path):
     config = configure(tiny(tmp_path, rollout_steps=64, stagger=False))
-    policy, clock = Policy(config, 9), Clock()
+    policy, clock = Policy(config, make_env(config, "train").action_names), Clock()
     collector = Collector(config, make_envs(config, 4), policy, clock)
     collector.begin()
     collector.collect(np.random.default_rng(0))

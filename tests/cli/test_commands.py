@@ -7,8 +7,8 @@ import sys
 
 import cv2
 import pytest
-from helpers import IDS, ROOT, make, python, require, unavailable, wait_until
 
+from helpers import IDS, ROOT, make, python, require, unavailable, wait_until
 from mazelab.cli.main import main
 from mazelab.level.database import Database, database_path
 
@@ -236,7 +236,8 @@ def test_human_mode_shows_the_view_in_a_window(display):
 import gymnasium, mazelab, pygame
 env = gymnasium.make("MazeLab-Sparse-v0", render_mode="human")
 env.reset(); env.step(4)
-assert (pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1) == env.view(640, 480)).all()
+shown = pygame.surfarray.array3d(pygame.display.get_surface())
+assert (shown.swapaxes(0, 1) == env.view(640, 480)).all()
 env.close()
 assert not pygame.display.get_init()
 """

@@ -1,8 +1,8 @@
 import pytest
-from helpers import ROOT, assert_same, make, make_vec, play
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import ROOT, assert_same, make, make_vec, play
 from mazelab import UsageError
 
 T_MAZE = ROOT / "levels" / "maps" / "t_maze.toml"

@@ -1,9 +1,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import make, make_vec
 
 import mazelab
+from helpers import make, make_vec
 from mazelab import UsageError
 
 

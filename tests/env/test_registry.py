@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+
 from helpers import DATA, EVERYTHING, IDS, assert_same, carry_on, make, make_vec, play
 
 SMALL = {"width": 32, "height": 24, "observations": EVERYTHING}

@@ -4,8 +4,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
-from helpers import assert_same, carry_on, make, make_vec, play
 
+from helpers import assert_same, carry_on, make, make_vec, play
 from mazelab import UsageError
 
 SHORT = {"max_episode_steps": 7, "width": 32, "height": 24}

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import make_vec, play, python, wait_until
 
+from helpers import make_vec, play, python, wait_until
 from mazelab import WorkerError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and /dev/shm")

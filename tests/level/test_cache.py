@@ -10,8 +10,8 @@ import subprocess
 import sys
 
 import pytest
-from helpers import assert_same, carry_on, make_vec, play, python, wait_until
 
+from helpers import assert_same, carry_on, make_vec, play, python, wait_until
 from mazelab.cli.main import main
 from mazelab.level.database import Database, database_path
 

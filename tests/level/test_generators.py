@@ -3,10 +3,10 @@ import json
 
 import numpy as np
 import pytest
-from helpers import DATA, IDS, assert_near, distances, make
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import DATA, IDS, assert_near, distances, make
 from mazelab.env.options import read_options
 from mazelab.level import layout
 from mazelab.level.compile import compile_plan

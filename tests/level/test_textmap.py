@@ -1,10 +1,10 @@
 import codecs
 
 import pytest
-from helpers import make, play
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import make, play
 from mazelab import UsageError
 from mazelab.level.textmap import load_map, parse_map
 

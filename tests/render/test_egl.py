@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import assert_same, make, make_vec, play, python
 
+from helpers import assert_same, make, make_vec, play, python
 from mazelab import RendererError
 from mazelab.render import choice
 from mazelab.render.egl.devices import Device, visible_gpus

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from helpers import FIRE, IDLE, LEFT, assert_same, make, play
 
 

@@ -6,8 +6,8 @@ import os
 import cv2
 import numpy as np
 import pytest
-from helpers import DATA, EVERYTHING, FIRE, IDLE, LEFT, make, on_map, python
 
+from helpers import DATA, EVERYTHING, FIRE, IDLE, LEFT, make, on_map, python
 from mazelab import SEGMENTATION_CLASSES
 
 SCENES = {  # task, seed, steps along the shortest path, width, height

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import FORWARD, IDLE, assert_near, cells_of, make, make_vec, on_map, path_length
 from hypothesis import given
 from hypothesis import strategies as st
+
+from helpers import FORWARD, IDLE, assert_near, cells_of, make, make_vec, on_map, path_length
 
 BLIND = {"observations": ("pose",)}
 

@@ -4,6 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from helpers import (
     BACKWARD,
     FIRE,
@@ -17,8 +20,6 @@ from helpers import (
     make,
     on_map,
 )
-from hypothesis import given
-from hypothesis import strategies as st
 
 FROM_REST = [6.74, 16.13, 20.73, 20.80, 19.84, 20.80, 20.80, 19.84, 20.80, 20.80]
 COASTING = [16.18, 10.71, 6.83, 4.55, 2.06, 0.19, 0, 0]

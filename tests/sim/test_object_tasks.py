@@ -2,6 +2,7 @@ import collections
 
 import numpy as np
 import pytest
+
 from helpers import FORWARD, IDLE, IDS, cells_of, make, make_vec, on_map
 
 OPTIONS = {"observations": ("pose",), "action_set": "defaultwithidle"}

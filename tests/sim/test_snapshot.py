@@ -3,10 +3,10 @@ import pickle
 import zlib
 
 import pytest
-from helpers import EVERYTHING, assert_same, carry_on, make, make_vec, play
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from helpers import EVERYTHING, assert_same, carry_on, make, make_vec, play
 from mazelab import UsageError
 from mazelab.sim import snapshot
 
@@ -80,6 +80,14 @@ def test_wrong_snapshots_are_refused_and_change_nothing():
         with pytest.raises(UsageError, match=message):
             env.set_state(wrong)
     assert env.get_state() == state
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_one_pose_of_a_batch_can_be_set(workers):
+    with make_vec("Custom", map="P..G\n", observations=("pose",), num_workers=workers) as envs:
+        poses = envs.reset(seed=0)[0]["pose"]
+        poses[3] = 2.25, 1.5, 1
+        assert_same(envs.set_pose(2.25, 1.5, 1, env=3)[0]["pose"], poses)
 
 
 def test_a_pose_needs_room():

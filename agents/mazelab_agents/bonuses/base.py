@@ -25,7 +25,7 @@ class Bonus:
         return np.zeros(rollout.actions.shape, np.float32)
 
     def learn(self, rollout: Rollout) -> dict[str, float]:
-        """Train on the rollout that was just rewarded. Returns the same figures to log each time."""
+        """Train on the rollout that was just rewarded. Returns figures to log, by fixed names."""
         return {}
 
     def assess(self, rollout: Rollout) -> dict[str, float]:

@@ -47,13 +47,17 @@ class EpisodicCuriosity(Bonus):
         return np.array([self.memory.visit(*step, compare, self.random) for step in steps])
 
     def assess(self, rollout: Rollout) -> dict[str, float]:
-        history = History(*rollout.actions.shape, rollout.frames.shape[2:])
+        steps, envs = rollout.actions.shape
+        history = History(steps, envs, rollout.frames.shape[2:])
         history.add(rollout.frames[1:], rollout.ended)
         loss, accuracy = self.network.test(history, _ASSESSED_BATCHES, np.random.default_rng(0))
         return {"r_loss": float(loss), "r_accuracy": float(accuracy)}
 
     def state(self) -> dict[str, np.ndarray]:
-        memory = {"entries": self.memory.entries, "stored": self.memory.stored}
+        memory: dict[str, np.ndarray] = {
+            "entries": self.memory.entries,
+            "stored": self.memory.stored,
+        }
         return storage.nested(r_network=self.network.model.state(), memory=memory)
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:

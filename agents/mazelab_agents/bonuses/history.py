@@ -30,7 +30,7 @@ class History:
         """
         length, envs = self._episodes.shape
         oldest, found = max(self._added - length, 0), np.empty((0, 2, 3), np.int64)
-        for _ in range(_ATTEMPTS):
+        for _ in range(_ATTEMPTS if self._added > FAR else 0):
             tries = 4 * count
             env = random.integers(envs, size=(tries, 1))
             anchor, far = random.integers(oldest, self._added, (2, tries))

@@ -39,9 +39,7 @@ class RNetwork:
         keras.utils.set_random_seed(config.seed_for("r_network") % 2**31)
         self._config, self._is_compact = config, config.network == "compact"
         if self._is_compact:
-            # Given the skyline, so small a network learns only the heading, and pays for spinning.
-            sky_rows = 0 if config.r_sees_sky else config.height // 2
-            self._encoder = patch_encoder(config, config.embedding_size, None, sky_rows)
+            self._encoder = patch_encoder(config, config.embedding_size, None)
             self._comparator = Stack(Distance())
         else:
             self._encoder, self._comparator = resnet18(config), _original_comparator()

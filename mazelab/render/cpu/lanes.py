@@ -118,9 +118,10 @@ for _operation, *_names in (
     _define(_operation, *_names)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, values: Any, to: Any) -> Any:
+    """A pointer into an array. `values` begins with the array and an index."""
+    data = context.make_array(kind)(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), to.as_pointer())
 
 
 def _unary(given: Any, result: Any, build: Callable[[Any, Any, Any], Any]) -> tuple[Any, Any]:
@@ -200,7 +201,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     kind = _LanesType(array.dtype)
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        at = _address(context, builder, array, *values, context.get_value_type(kind))
+        at = _address(context, builder, array, values, context.get_value_type(kind))
         return builder.load(at, align=4)
 
     return kind(array, types.intp), lower
@@ -209,7 +210,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        at = _address(context, builder, array, values[0], values[1], values[2].type)
+        at = _address(context, builder, array, values, values[2].type)
         builder.store(values[2], at, align=4)
 
     return types.void(array, types.intp, _LanesType(array.dtype)), lower
@@ -252,7 +253,7 @@ def transpose(typing: Any, array: Any, index: Any) -> Any:
     """Transpose, in place, the 16 × 16 numbers that start at an index."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        first = _address(context, builder, array, *values, context.get_value_type(_INTS))
+        first = _address(context, builder, array, values, context.get_value_type(_INTS))
         places = [builder.gep(first, [_I32(row)]) for row in range(LANES)]
         rows = [builder.load(place, align=4) for place in places]
         for bit in (1, 2, 4, 8):  # Swap this bit of the row's number with that of the lane's.
@@ -294,21 +295,9 @@ def store_rgb(typing: Any, frame: Any, offset: Any, texels: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
         rgba = builder.bitcast(values[2], ir.VectorType(_I8, 4 * LANES))
         rgb = builder.shuffle_vector(rgba, rgba, _indices(i for i in range(4 * LANES) if i % 4 < 3))
-        builder.store(rgb, _address(context, builder, frame, *values[:2], rgb.type), align=1)
+        builder.store(rgb, _address(context, builder, frame, values, rgb.type), align=1)
 
     return types.void(frame, types.intp, _INTS), lower
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of an element that is about to be written. Any index is safe."""
-
-    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        at = _address(context, builder, array, *values, _I8)
-        for_writing, to_level_2, as_data = _I32(0), _I32(2), _I32(1)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), at, for_writing, to_level_2, as_data)
-
-    return types.void(array, types.intp), lower
 
 
 @intrinsic

@@ -40,7 +40,7 @@ class Context:
 
     @contextlib.contextmanager
     def current(self) -> Iterator[Any]:
-        """Every use goes through this, never nested: GL calls reach whichever context is current."""
+        """Wrap every use in this, never nested: GL calls reach whichever context is current."""
         refuse_fork()
         with _lock, self._gl:
             yield self._gl
