@@ -21,6 +21,7 @@ _PAPER: dict[str, Any] = {
     "epochs": 4,
     "minibatches": 4,
     "learning_rate": 2.5e-4,
+    "gamma": 0.99,
     "clip": 0.1,
     "anneal_clip": True,
     "clip_value": True,
@@ -46,6 +47,7 @@ _PAPER: dict[str, Any] = {
 _PAPER_PPO = {"learning_rate": 1.9307e-4, "entropy_weight": 0.0010941}
 _BY_METHOD: dict[tuple[str, str], dict[str, Any]] = {
     ("fast", "ppo_plus_ec"): {"r_history": 1024},
+    ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.05},
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.01},
     ("paper", "ppo"): _PAPER_PPO,
     ("paper", "ppo_plus_ec"): {"r_learning_rate": 1e-4, "r_history": 10_000},

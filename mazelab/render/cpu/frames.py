@@ -19,6 +19,7 @@ from mazelab.render.cpu.lanes import (
     load,
     lowest,
     permute,
+    prefetch,
     store,
     store_rgb,
     to_int,
@@ -65,42 +66,38 @@ def draw_geometry(
             _geometry_strip(world, envs[k], view, scratch, panels, left, depth[k])
             for row in range(view.height):
                 for lane in range(LANES):
-                    labels[k, row, left + lane] = scratch.strips[0, row * LANES + lane]
+                    labels[k, row, left + lane] = scratch.strip[row * LANES + lane]
         k = claim(turn)
 
 
 @inner
 def _colour_frame(world: World, env: int, view: View, scratch: Scratch, frame: np.ndarray) -> None:
-    agent, level = world.agents[env], world.levels[env]
+    agent, level, strip = world.agents[env], world.levels[env], scratch.strip
     x, y, cos, sin = eye_of(agent)
     sky_start = sky_turn(agent) * view.sky_width
     panels = scratch.panels[: list_panels(world, env, scratch.panels)]
 
     for start in range(0, view.width, LANES):
         left = min(start, view.width - LANES)  # The last strip overlaps the one before.
-        slopes, strip = load(view.slopes, left), scratch.strips[start // LANES]
+        slopes = load(view.slopes, left)
         dx, dy = cos + sin * slopes, sin - cos * slopes
         hits = cast(level, world.openings[env], x, y, dx, dy)
         wall = spans.wall_span(view, hits)
-        _paint_walls(view, hits, wall, scratch, strip)
+        _paint_walls(view, hits, wall, scratch)
         _paint_sky(view, to_int(load(view.sky_offsets, left) + sky_start), wall, strip)
         _paint_floor(view, level, x, y, dx, dy, hits, wall, strip)
         for panel in panels:
             if bits(spans.meet_panel(panel, slopes, hits.depth)[0]):
-                _paint_panel(
-                    view, spans.panel_span(view, panel, slopes, hits.depth), scratch, strip
-                )
-
-    # The frame is far from the cache, so it is written once, in order.
-    for row in range(view.height):
-        for start in range(0, view.width, LANES):
-            at = 3 * (row * view.width + min(start, view.width - LANES))
-            store_rgb(frame, at, load(scratch.strips[start // LANES], row * LANES))
+                _paint_panel(view, spans.panel_span(view, panel, slopes, hits.depth), scratch)
+        for row in range(view.height):
+            # The next frame's memory is far from the cache; fetching it now hides the wait.
+            prefetch(frame, frame.size + 3 * (left * view.height + row * LANES))
+            store_rgb(frame, 3 * (row * view.width + left), load(strip, row * LANES))
 
 
 @inlined
-def _paint_walls(view: View, hits: Hits, wall: Span, scratch: Scratch, strip: np.ndarray) -> None:
-    layer = scratch.layer
+def _paint_walls(view: View, hits: Hits, wall: Span, scratch: Scratch) -> None:
+    strip, layer = scratch.strip, scratch.layer
     sample(view, wall, scratch, strip)
     if bits(spans.shows_picture(hits)):
         picture = spans.picture_span(view, hits)
@@ -139,7 +136,7 @@ def _paint_floor(
     strip: np.ndarray,
 ) -> None:
     texture_words = 4 * view.texture_size**2
-    same_floor = np.float32(lowest(to_int(hits.same_floor * 256))) / 256
+    two_themes = np.float32(lowest(to_int(hits.second_change * 256))) / 256
     own_word = level[HEADER + int(y) * level[WIDTH] + int(x)]
     for row in range(lowest(wall.bottom), view.height):
         floor = view.floor_rows[row]
@@ -148,17 +145,18 @@ def _paint_floor(
         size = floor["size"]
         at = (to_int(on_x * size) & size - 1) * size + (to_int(on_y * size) & size - 1)
         at = at + (FIRST_FLOOR * texture_words + floor["copy_at"])
-        if floor["distance"] < same_floor:  # Most rows, and it saves a gather.
-            at = at + (own_word >> FLOOR_SHIFT & THEME_MASK) * texture_words
+        if floor["distance"] < two_themes:  # Most rows, and it saves a gather.
+            words = where(distance < hits.first_change, own_word, hits.word_beyond)
         else:
             words = gather(level, HEADER + to_int(on_y) * level[WIDTH] + to_int(on_x))
-            at = at + (words >> FLOOR_SHIFT & THEME_MASK) * texture_words
+        at = at + (words >> FLOOR_SHIFT & THEME_MASK) * texture_words
         texels = dimmed(gather(view.texels, at), floor["light"])
         store(strip, row * LANES, where(wall.bottom <= row, texels, load(strip, row * LANES)))
 
 
 @inlined
-def _paint_panel(view: View, span: Span, scratch: Scratch, strip: np.ndarray) -> None:
+def _paint_panel(view: View, span: Span, scratch: Scratch) -> None:
+    strip = scratch.strip
     sample(view, span, scratch, scratch.layer)
     for row in rows_of(span):
         over = where(covers(span, row), load(scratch.layer, row * LANES), 0)
@@ -177,9 +175,9 @@ def _geometry_strip(
     left: int,
     depth: np.ndarray,
 ) -> None:
-    """Write depth into the frame, and classes into the first strip."""
+    """Write depth into the frame, and classes into `scratch.strip`."""
     x, y, cos, sin = eye_of(world.agents[env])
-    slopes, labels = load(view.slopes, left), scratch.strips[0]
+    slopes, labels = load(view.slopes, left), scratch.strip
     hits = cast(
         world.levels[env], world.openings[env], x, y, cos + sin * slopes, sin - cos * slopes
     )

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 LANES = 16
 
 Lanes = Any  # for annotations: a value of `_LanesType`
-_I8, _I32 = ir.IntType(8), ir.IntType(32)
+_I8, _I32, _I64 = map(ir.IntType, (8, 32, 64))
 _ELEMENTS = {types.int32: _I32, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
 
 
@@ -218,15 +218,17 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def gather(typing: Any, array: Any, indices: Any) -> Any:
-    """`array[indices]`, for a contiguous int32 array."""
+    """`array[indices]`, for a contiguous int32 array. Plain loads are as quick as a gather."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        addresses = ir.VectorType(data.type, LANES)
-        pointers = _Spelled(builder, addresses, "getelementptr i32,", data, values[1])
-        everywhere = context.get_value_type(_MASK)([1] * LANES)
-        name, ints = f"llvm.masked.gather.v{LANES}i32.v{LANES}p0", values[1].type
-        return _call(builder, name, ints, pointers, _I32(4), everywhere, ints(ir.Undefined))
+        result = values[1].type(ir.Undefined)
+        pairs = builder.bitcast(values[1], ir.VectorType(_I64, LANES // 2))
+        for lane in range(LANES):
+            pair = builder.extract_element(pairs, _I32(lane // 2))
+            index = builder.and_(builder.lshr(pair, _I64(lane % 2 * 32)), _I64(0xFFFFFFFF))
+            value = builder.load(_address(context, builder, array, (values[0], index), _I32))
+            result = builder.insert_element(result, value, _I32(lane))
+        return result
 
     return _INTS(array, _INTS), lower
 
@@ -301,11 +303,23 @@ def store_rgb(typing: Any, frame: Any, offset: Any, texels: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for an element's cache line ahead of its use. Any index is safe."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
+        at = _address(context, builder, array, values, _I8)
+        to_read, into_level_2, as_data = _I32(0), _I32(2), _I32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), at, to_read, into_level_2, as_data)
+
+    return types.void(array, types.intp), lower
+
+
+@intrinsic
 def claim(typing: Any, counter: Any) -> Any:
     """Add one to `counter[0]` atomically, and return what it was."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
         data = context.make_array(counter)(context, builder, values[0]).data
-        return builder.atomic_rmw("add", data, ir.IntType(64)(1), "monotonic")
+        return builder.atomic_rmw("add", data, _I64(1), "monotonic")
 
     return types.int64(counter), lower

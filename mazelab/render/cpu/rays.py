@@ -35,7 +35,9 @@ class Hits(NamedTuple):
     facing: Lanes  # 0…3: the ray goes east, north, west or south through the face
     texture: Lanes
     picture: Lanes  # from 1; 0 for a bare face
-    same_floor: Lanes  # up to this depth, the floor has the theme of the agent's cell
+    first_change: Lanes  # the depths at which the floor's theme changes along the ray
+    second_change: Lanes
+    word_beyond: Lanes  # a cell between those two
 
 
 @inlined
@@ -60,7 +62,9 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
     start = HEADER + int(y) * level[WIDTH] + int(x)
     cell, word = repeated(start), repeated(level[start])
     floor_mask = THEME_MASK << FLOOR_SHIFT
-    depth, slid, same_floor = repeated(0.0), repeated(0.0), repeated(SKY_DEPTH)
+    depth = slid = repeated(0.0)
+    first_change = second_change = repeated(SKY_DEPTH)
+    word_beyond = word
     is_flying = depth == 0
     crosses_x = is_door = depth != 0
     while bits(is_flying):
@@ -85,11 +89,14 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
         depth = where(is_flying, exit_depth, depth)
         crosses_x = where(is_flying, exits_x, crosses_x)
         is_flying = is_flying & ((word_ahead & KIND_MASK) != WALL)
+        changes = is_flying & (((word ^ word_ahead) & floor_mask) != 0)
+        is_first = changes & (depth < first_change)
+        second_change = where((changes ^ is_first) & (depth < second_change), depth, second_change)
+        first_change = where(is_first, depth, first_change)
+        word_beyond = where(is_first, word_ahead, word_beyond)
         cell, word = where(is_flying, ahead, cell), where(is_flying, word_ahead, word)
         next_x = where(exits_x, next_x + per_x, next_x)
         next_y = where(exits_x, next_y, next_y + per_y)
-        has_changed = ((word ^ level[start]) & floor_mask) != 0
-        same_floor = where(has_changed & (depth < same_floor), depth, same_floor)
 
     along = where(crosses_x, y + dy * depth, x + dx * depth)
     facing = where(crosses_x, where(dx > 0, 0, 2), where(dy > 0, 1, 3))
@@ -101,5 +108,7 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
         facing,
         where(is_door, PLAIN_DOOR, FIRST_WALL + ((word >> WALL_SHIFT) & THEME_MASK)),
         (pictures >> (facing << 3)) & 255,
-        same_floor,
+        first_change,
+        second_change,
+        word_beyond,
     )

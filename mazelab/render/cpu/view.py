@@ -32,8 +32,8 @@ class View(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory. A strip is LANES columns of a frame, stored row by row."""
 
-    strips: np.ndarray
-    layer: np.ndarray  # one more, for what goes over a strip
+    strip: np.ndarray
+    layer: np.ndarray  # a second strip, for what goes over the first
     ints: np.ndarray
     floats: np.ndarray
     panels: np.ndarray
@@ -57,9 +57,9 @@ def view_for(width: int, height: int) -> View:
 
 
 def scratch_for(view: View, panel_limit: int) -> Scratch:
-    count, strip_size = math.ceil(view.width / LANES), (view.height + LANES) * LANES
+    strip_size = (view.height + LANES) * LANES
     return Scratch(
-        _aligned(count * strip_size, np.int32).reshape(count, strip_size),
+        _aligned(strip_size, np.int32),
         _aligned(strip_size, np.int32),
         _aligned(LANES, np.int32),
         _aligned(2 * LANES, np.float32),
