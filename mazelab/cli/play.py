@@ -32,6 +32,8 @@ def _run(args: argparse.Namespace) -> None:
     size = frame_side("width", args.width), frame_side("height", args.height)
     taken: list[str] = []
     score, shows_map, is_over = 0.0, False, False
+    for draw in (env.view, env.top_down):  # Any compiling happens before the window opens.
+        draw(*size)
     window = Window(*size, env.metadata["render_fps"])
     with contextlib.closing(window), contextlib.suppress(KeyboardInterrupt):
         while not is_over:

@@ -18,7 +18,8 @@ def _checksum(key: str, body: bytes) -> bytes:
 
 
 def seal(key: str, level: Level) -> bytes:
-    body = zlib.compress(level.astype("<i4").tobytes())
+    packer = zlib.compressobj(strategy=zlib.Z_FIXED)  # A little larger, but quicker to unpack.
+    body = packer.compress(level.astype("<i4").tobytes()) + packer.flush()
     return _checksum(key, body) + body
 
 

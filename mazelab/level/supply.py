@@ -64,7 +64,8 @@ class LevelSupply:
         if missing := [number for number in dict.fromkeys(numbers) if number not in found]:
             ahead = self._pop_unfetched()
             found |= self._fetch(list(dict.fromkeys(missing + ahead)))
-            found |= self._compile([number for number in missing if number not in found])
+            if uncached := [number for number in missing if number not in found]:
+                found |= self._compile(uncached)
             self._keep(found)
         return found
 

@@ -143,7 +143,8 @@ def _draw_goal(
     for number in goals:
         x, y, _, _ = spot(level, number)
         agent["goal_cell"] = cell_at(level, x, y)
-        if _farthest_spawn(level, agent["goal_cell"], scratch) >= rules["min_goal_distance"]:
+        least = rules["min_goal_distance"]
+        if least == 0 or _farthest_spawn(level, agent["goal_cell"], scratch) >= least:
             break
     if len(goals):
         _add_thing(agent, things, x, y, GOAL, GOAL_LOOK)

@@ -52,7 +52,7 @@ def test_every_method_completes_updates_with_the_original_networks(tmp_path, met
         part: sum(a.size for name, a in weights(folder).items() if name.startswith(part))
         for part in ("policy", "bonus")
     }
-    assert sizes["policy"] == 1_689_258
+    assert sizes["policy"] == 6_176 + 32_832 + 36_928 + 1_606_144 + 4_617 + 513
     assert (sizes["bonus"] > 12e6) == (method in ("ppo_plus_ec", "ppo_plus_eco"))
 
 

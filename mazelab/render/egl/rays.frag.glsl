@@ -3,6 +3,7 @@
 flat in ivec2 tile;
 flat in vec4 camera;
 flat in int env;
+flat in ivec2 size;
 flat in float sky_start;
 
 // depth; the wall's column of texels; the picture's, or -1; light | is_door << 9 | sky << 10
@@ -11,7 +12,6 @@ out ivec4 hit;
 void main() {
     int column = int(gl_FragCoord.x) - tile.x * WIDTH;
     int level = env * LEVEL_STRIDE;
-    ivec2 size = ivec2(element(levels, level).x, element(levels, level + 1).x);
     vec2 ray = ray_direction(camera, column);
     ray = mix(ray, vec2(1e-6), lessThan(abs(ray), vec2(1e-6)));
     vec2 per = abs(1.0 / ray);

@@ -5,6 +5,7 @@ uniform isampler2D hits;
 flat in ivec2 tile;
 flat in vec4 camera;
 flat in int env;
+flat in ivec2 size;
 
 layout(location = 0) out vec4 colour;
 #if HAS_GEOMETRY
@@ -27,8 +28,8 @@ void main() {
     } else if (v >= 1.0) {
         depth = EYE_HEIGHT / slope;
         vec2 point = camera.xy + ray_direction(camera, pixel.x) * depth;
-        int level = env * LEVEL_STRIDE, across = element(levels, level).x;
-        int word = element(levels, level + HEADER + int(point.y) * across + int(point.x)).x;
+        int cell = env * LEVEL_STRIDE + HEADER + int(point.y) * size.x + int(point.x);
+        int word = element(levels, cell).x;
         int side = side_for(min(FX / depth, FLOOR_SHARPNESS * FY / (depth * depth)), SIZE);
         at = (FIRST_FLOOR + ((word >> FLOOR_SHIFT) & THEME_MASK)) * 4 * SIZE * SIZE
             + column_at(SIZE, side, side, fract(point.x)) + int(fract(point.y) * side);
