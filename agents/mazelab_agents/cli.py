@@ -1,7 +1,6 @@
 """The agent's commands, which `mazelab` finds through entry points."""
 
 import argparse
-import logging
 import signal
 import sys
 from collections.abc import Callable
@@ -16,8 +15,6 @@ from mazelab_agents.presets import configure
 from mazelab_agents.settings_flags import add_setting_flags, given_settings, whole_number
 
 Runner = Callable[[argparse.Namespace], int | None]
-
-logging.getLogger(__package__).setLevel(logging.INFO)
 
 
 def _positive(text: str) -> int:

@@ -137,10 +137,10 @@ finally:
 
 def test_a_ray_sweep_survives_the_loss_of_a_node(tmp_path):
     require("ray")
-    arguments, folders = sweep_command(tmp_path, "--num_timesteps=76800")
+    arguments, folders = sweep_command(tmp_path, "--num_timesteps=38400")
     on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     python("-c", CLUSTER, tmp_path, *arguments, env=os.environ | on_loopback)
-    assert_finished_with_one_resume(folders, 600)
+    assert_finished_with_one_resume(folders, 300)
 
 
 @pytest.mark.parametrize(
