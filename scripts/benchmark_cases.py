@@ -132,7 +132,7 @@ def starts(program: str, folder: Path, seconds: float) -> float:
 def own_training(folder: Path, seconds: float) -> float:
     """The default run, over one whole interval between evaluations, that evaluation included."""
     with tempfile.TemporaryDirectory() as workdir:
-        flags = [f"--workdir={workdir}", "--scenario=SparseDoors", "--num_timesteps=560000"]
+        flags = [f"--workdir={workdir}", "--scenario=SparseDoors", "--num_timesteps=1110000"]
         subprocess.run(
             [sys.executable, "-m", "mazelab", "train", *flags, "--final_episodes=1"], check=True
         )

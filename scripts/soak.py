@@ -22,6 +22,7 @@ import psutil
 from mazelab.env.vector import MazeVectorEnv
 
 BATCH = 256
+POOL = 2000
 STEPS_PER_STRETCH = 20
 TOLERANCE = 0.05
 
@@ -95,7 +96,11 @@ def main() -> int:
     logging.getLogger("mazelab").setLevel(logging.ERROR)
     print("| Run | Figure | Second tenth | Last tenth | Change |\n|---|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
-        options = {"width": args.size, "height": args.size, "cache_dir": folder}
+        options = {"width": args.size, "height": args.size, "cache_dir": folder, "num_levels": POOL}
+        # A cache that filled during the run would speed it up, and could hide a slow-down.
+        MazeVectorEnv("SparseDoors", POOL, **options | {"observations": ("pose",)}).reset(
+            options={"level": range(POOL)}
+        )
         results = [
             soak_renderer(options | {"renderer": r}, args.steps, args.cycles)
             for r in args.renderers

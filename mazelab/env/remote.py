@@ -11,6 +11,7 @@ import cloudpickle
 import numpy as np
 
 from mazelab.env.batch import Finals
+from mazelab.env.lender import SLOTS, Lender
 from mazelab.env.link import Link
 from mazelab.env.options import Options
 from mazelab.env.resets import Start
@@ -32,8 +33,10 @@ class WorkerPool:
             raise UsageError("A daemon process cannot start workers: pass num_workers=0.")
         warm_kernels(options)  # Once here, rather than in every worker at the same time.
         context = multiprocessing.get_context("spawn")
-        shared = Shared(context, options, vector.count, vector.workers)
-        self.frames = shared.frames(slice(None))
+        shared = Shared(
+            context, options, vector.count, vector.workers, 1 + vector.copy * len(SLOTS)
+        )
+        self.frames, self.lender = shared.frames(slice(None), 0), Lender(shared.frames)
         self._status = shared.array("status")
         self._crew = crew = _Crew()
         self._finalizer = weakref.finalize(self, crew.close)
@@ -48,7 +51,9 @@ class WorkerPool:
                 link.introduce(cloudpickle.dumps(Assignment(options, choice, threads, slices)))
             for link in crew.links:
                 link.wait_until_ready()
-        self.batches = [RemoteBatch(crew, shared, n, split) for n, split in enumerate(splits)]
+        self.batches = [
+            RemoteBatch(crew, shared, self.lender, n, split) for n, split in enumerate(splits)
+        ]
 
     @property
     def stats(self) -> dict[str, float]:
@@ -93,12 +98,15 @@ class _Crew:
 class RemoteBatch:
     """Has the methods of a `Batch`."""
 
-    def __init__(self, crew: _Crew, shared: Shared, group: int, split: Sequence[slice]) -> None:
+    def __init__(
+        self, crew: _Crew, shared: Shared, lender: Lender, group: int, split: Sequence[slice]
+    ) -> None:
         first, whole = split[0].start, slice(split[0].start, split[-1].stop)
-        self._crew, self._group = crew, group
+        self._crew, self._lender, self._group = crew, lender, group
         self._parts = [slice(part.start - first, part.stop - first) for part in split]
-        self._frames, self._controls = shared.frames(whole), shared.array("controls")[whole]
+        self._frames, self._controls = shared.frames(whole, 0), shared.array("controls")[whole]
         self.outcomes = shared.array("outcomes")[whole]
+        self._copy_to: Frames = {}
 
     def reset(self, starts: Sequence[Start]) -> None:
         dealt = self._dealt([(start.env, start) for start in starts])
@@ -106,23 +114,24 @@ class RemoteBatch:
 
     def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
         self._controls[:] = controls
-        self._wanted = frames
-        self._ask("step", [resets_at_once] * len(self._parts))
+        self._ask_to_draw("step", frames, resets_at_once)
 
     def finish_step(self) -> Finals | None:
-        frames, self._wanted = self._wanted, {}
-        found = [(p.start, f) for p, f in zip(self._parts, self._replies(frames), strict=True) if f]
+        found = [(p.start, f) for p, f in zip(self._parts, self._replies(), strict=True) if f]
         if not found:
             return None
         return Finals(
             np.concatenate([first + finals.envs for first, finals in found]),
-            {name: np.concatenate([finals.frames[name] for _, finals in found]) for name in frames},
+            {
+                name: np.concatenate([finals.frames[name] for _, finals in found])
+                for name in self._frames
+            },
             np.concatenate([finals.outcomes for _, finals in found]),
         )
 
     def observe(self, frames: Frames) -> None:
-        self._ask("observe", None)
-        self._replies(frames)
+        self._ask_to_draw("observe", frames)
+        self._replies()
 
     def capture(self, envs: Sequence[int]) -> list[EnvState]:
         dealt = self._dealt([(env, None) for env in envs])
@@ -146,16 +155,23 @@ class RemoteBatch:
         ]
 
     def _call(self, method: str, arguments: list[Any] | None) -> list[Any]:
-        self._ask(method, arguments)
-        return self._replies({})
+        self._ask(
+            [(method, each) for each in arguments] if arguments else [(method,)] * len(self._parts)
+        )
+        return self._replies()
 
-    def _ask(self, method: str, arguments: list[Any] | None) -> None:
+    def _ask_to_draw(self, method: str, frames: Frames, *arguments: Any) -> None:
+        slot = self._lender.slot_of(frames)
+        self._copy_to = {} if slot else frames
+        self._ask([(method, slot, *arguments)] * len(self._parts))
+
+    def _ask(self, orders: list[tuple[Any, ...]]) -> None:
         with self._crew.closing_on_error():
-            for number, link in enumerate(self._crew.links):
-                link.ask(self._group, method, *([] if arguments is None else [arguments[number]]))
+            for link, order in zip(self._crew.links, orders, strict=True):
+                link.ask(self._group, *order)
 
-    def _replies(self, frames: Frames) -> list[Any]:
-        replies = []
+    def _replies(self) -> list[Any]:
+        frames, self._copy_to, replies = self._copy_to, {}, []
         with self._crew.closing_on_error():
             for link, part in zip(self._crew.links, self._parts, strict=True):
                 replies.append(link.reply(self._group))

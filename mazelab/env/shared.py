@@ -25,29 +25,34 @@ _STATUS = np.dtype(
 
 
 class Shared:
-    """One nameless block of memory, so that nothing is left behind however its users end."""
+    """One nameless block of memory, so that nothing is left behind however its users end.
 
-    def __init__(self, context: SpawnContext, options: Options, count: int, workers: int) -> None:
+    It has room for several sets of frames, called slots. Workers draw in slot 0 when the
+    frames have not been lent.
+    """
+
+    def __init__(
+        self, context: SpawnContext, options: Options, count: int, workers: int, slots: int
+    ) -> None:
         boxes = observation_boxes(options)
-        self._names = list(boxes)
-        self._parts: dict[str, tuple[tuple[int, ...], Any]] = {
-            **{name: ((count, *box.shape), box.dtype) for name, box in boxes.items()},
+        self.slots, self._names = slots, list(boxes)
+        parts: dict[str, tuple[tuple[int, ...], Any]] = {
             "controls": ((count, CONTROL_COUNT), np.float32),
             "outcomes": ((count,), OUTCOME),
             "status": ((workers,), _STATUS),
         }
-        self._block = context.RawArray("b", sum(_padded(*part) for part in self._parts.values()))
+        for slot in range(slots):
+            parts |= {f"{n}/{slot}": ((count, *box.shape), box.dtype) for n, box in boxes.items()}
+        self._parts, size = {}, 0
+        for name, (shape, dtype) in parts.items():
+            self._parts[name] = shape, dtype, size
+            size += -(-math.prod(shape) * np.dtype(dtype).itemsize // 64) * 64
+        self._block = context.RawArray("b", size)
         self.array("status")["compiling"] = NOT_COMPILING
 
     def array(self, name: str) -> np.ndarray:
-        before = list(self._parts.values())[: list(self._parts).index(name)]
-        shape, dtype = self._parts[name]
-        offset = sum(_padded(*part) for part in before)
+        shape, dtype, offset = self._parts[name]
         return np.frombuffer(self._block, dtype, math.prod(shape), offset).reshape(shape)
 
-    def frames(self, envs: slice) -> Frames:
-        return {name: self.array(name)[envs] for name in self._names}
-
-
-def _padded(shape: tuple[int, ...], dtype: Any) -> int:
-    return -(-math.prod(shape) * np.dtype(dtype).itemsize // 64) * 64
+    def frames(self, envs: slice, slot: int) -> Frames:
+        return {name: self.array(f"{name}/{slot}")[envs] for name in self._names}

@@ -11,6 +11,7 @@ from mazelab.checks import whole_number
 from mazelab.env import inspector
 from mazelab.env.batch import Batch, Finals
 from mazelab.env.common import INFO_KEYS, METADATA, WINDOW_SIZE, Common
+from mazelab.env.lender import Lender, private_store
 from mazelab.env.notice import WaitNotice
 from mazelab.env.options import Options, read_options
 from mazelab.env.remote import RemoteBatch, WorkerPool
@@ -56,7 +57,7 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
         self._batches: Sequence[Batch | RemoteBatch]
         if vector.workers:
             self._source = pool = WorkerPool(options, vector, choice)
-            self._batches, self._reused = pool.batches, pool.frames
+            self._batches, self._reused, self._lender = pool.batches, pool.frames, pool.lender
         else:
             self._source = supply = LevelSupply(options.level_source(), options.cache_dir)
             size = options.width, options.height
@@ -70,6 +71,7 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
                 )
                 for g in self.groups
             ]
+            self._lender = Lender(private_store(self._boxes, vector.count))
             self._reused = {} if vector.copy else self._new_frames(vector.count)
         self._in_flight: dict[int, Frames] = {}
         self._notice = WaitNotice(options, max(vector.workers, 1))
@@ -212,9 +214,9 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
         return {name: np.empty((count, *box.shape), box.dtype) for name, box in self._boxes.items()}
 
     def _frames_for(self, envs: slice) -> Frames:
-        if self._vector.copy:
-            return self._new_frames(envs.stop - envs.start)
-        return _rows(self._reused, envs)
+        if not self._vector.copy:
+            return _rows(self._reused, envs)
+        return self._lender.lend(envs) or self._new_frames(envs.stop - envs.start)
 
     def _start(self, group: int, controls: np.ndarray, frames: Frames) -> None:
         at_once = self._vector.autoreset_mode is AutoresetMode.SAME_STEP

@@ -7,6 +7,7 @@ from typing import Any
 from gymnasium.vector import AutoresetMode
 
 from mazelab.checks import flag, one_of, real_number, whole_number
+from mazelab.env.lender import SLOTS
 from mazelab.env.options import Options
 from mazelab.env.spaces import observation_boxes
 from mazelab.errors import UsageError
@@ -73,7 +74,7 @@ def _check_memory(vector: VectorOptions, options: Options) -> None:
     frame = sum(box.low.nbytes for box in observation_boxes(options).values())
     design = options.task.design
     cells = getattr(design, "width", 0) * getattr(design, "height", 0)
-    copies = 1 + vector.copy + (vector.copy and vector.workers > 0)
+    copies = len(SLOTS) + (vector.workers > 0) if vector.copy else 1
     needed = vector.count * (copies * frame + _STATE_BYTES + _BYTES_PER_CELL * cells)
     if needed > memory_limit():
         raise UsageError(

@@ -1,6 +1,8 @@
 """Inside a worker process: step a slice of each group, on the parent's orders."""
 
+import contextlib
 import dataclasses
+import os
 import sys
 import traceback
 from multiprocessing.connection import Connection
@@ -46,6 +48,9 @@ def main(number: int, orders: Connection, logs: Connection, log_level: int, shar
     follow_parent()
     worker_logs.send_to(logs, number, log_level)
     sys.setswitchinterval(2e-4)  # Compiling ahead must hand the GIL back to stepping quickly.
+    with contextlib.suppress(AttributeError, OSError):
+        # On waking, do not push the parent off its core before it has woken the other workers.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         worker = _Worker(number, cloudpickle.loads(orders.recv()), shared)
         orders.send(None)
@@ -69,15 +74,19 @@ class _Worker:
             renderer = make_renderer(choice, number, options.width, options.height, threads)
             batch = Batch(options, envs.stop - envs.start, renderer, self._supply, envs.start)
             controls, outcomes = shared.array("controls")[envs], shared.array("outcomes")[envs]
-            self._parts.append((batch, controls, outcomes, shared.frames(envs)))
+            slots = [shared.frames(envs, slot) for slot in range(shared.slots)]
+            self._parts.append((batch, controls, outcomes, slots))
 
     def obey(self, group: int, method: str, *arguments: Any) -> Any:
-        batch, controls, outcomes, frames = self._parts[group]
+        batch, controls, outcomes, slots = self._parts[group]
         if method == "step":
-            batch.start_step(controls, frames, *arguments)
+            batch.start_step(controls, slots[arguments[0]], arguments[1])
             reply = batch.finish_step()
+        elif method == "observe":
+            batch.observe(slots[arguments[0]])
+            reply = None
         else:
-            reply = getattr(batch, method)(*([frames] if method == "observe" else arguments))
+            reply = getattr(batch, method)(*arguments)
         outcomes.view(np.uint8)[:] = batch.outcomes.view(np.uint8)  # Faster than field by field.
         for key, value in self._supply.stats.items():
             self._status[key] = value

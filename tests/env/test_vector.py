@@ -118,6 +118,18 @@ def test_copy_decides_whether_the_buffer_is_reused(copies, workers):
     assert second.any()  # It outlives the env.
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_frames_last_as_long_as_any_view_of_them(workers):
+    with make_vec(num_workers=workers, observations=("rgb", "pose")) as envs:
+        envs.reset(seed=0)
+        kept = []
+        for step in range(12):
+            row = envs.step([4] * 4)[0]["pose" if step % 2 else "rgb"][3]
+            if step % 3 == 0:
+                kept.append((row, row.copy()))
+    assert_same(*zip(*kept, strict=True))
+
+
 def test_reset_takes_a_value_for_each_env():
     with make_vec() as envs:
         info = envs.reset(seed=[7, 7, 8, None], options={"level": [None, None, 5, 6]})[1]

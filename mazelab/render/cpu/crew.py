@@ -6,7 +6,8 @@ import threading
 import weakref
 from collections.abc import Callable
 
-Job = Callable[[int], None]  # given the thread's number; 0 is the caller's
+# Given the thread's number, 0 being the caller's. Returns whether all the work is known to be done.
+Job = Callable[[int], bool]
 
 
 class Crew:
@@ -27,15 +28,17 @@ class Crew:
             self._jobs.put((job, number + 1))
 
     def finish(self) -> None:
-        """Join in, then wait for the helpers."""
+        """Join in, and return once the work is done."""
+        is_done = False
         try:
-            self._job(0)
+            is_done = self._job(0)
         finally:
             del self._job
-            self.wait()
+            if not is_done:
+                self.wait()
 
     def wait(self) -> None:
-        while self._busy:
+        while self._busy and self._pid == os.getpid():
             error = self._done.get()
             self._busy -= 1
             if error:
@@ -46,7 +49,7 @@ class Crew:
         self._pid = None
 
     def _hire(self) -> None:
-        self._pid = os.getpid()
+        self._pid, self._busy = os.getpid(), 0
         self._jobs: queue.SimpleQueue[tuple[Job, int] | None] = queue.SimpleQueue()
         self._done: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
         for _ in range(self.helpers):

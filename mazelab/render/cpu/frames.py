@@ -12,8 +12,8 @@ from mazelab.render.cpu.lanes import (
     LANES,
     Lanes,
     bits,
-    claim,
     dimmed,
+    fetch_add,
     gather,
     highest,
     load,
@@ -32,19 +32,35 @@ from mazelab.render.eye import eye_of, sky_turn
 from mazelab.render.panels import CLASS, list_panels
 from mazelab.sim.state import World
 
-_CLAIM = 4  # frames that a thread takes at a time
+# Threads share the frames out through an array of counters.
+_COLOUR_TAKEN, _COLOUR_DRAWN, _GEOMETRY_TAKEN = range(3)
+COUNTERS = 3
+_SPINS = 20_000  # about as long as a thread takes to fall asleep and wake again
 
 
 @kernel
 def draw_colour(
-    world: World, envs: np.ndarray, view: View, scratch: Scratch, turn: np.ndarray, rgb: np.ndarray
-) -> None:
-    """Draw `envs[k]` into `rgb[k]`. Threads share the frames out through the counter `turn`."""
-    first = claim(turn) * _CLAIM
-    while first < len(envs):
-        for k in range(first, min(first + _CLAIM, len(envs))):
+    world: World,
+    envs: np.ndarray,
+    view: View,
+    scratch: Scratch,
+    counters: np.ndarray,
+    lingers: bool,
+    rgb: np.ndarray,
+) -> bool:
+    """Draw `envs[k]` into `rgb[k]`. One that `lingers` returns whether every frame is finished."""
+    total, last = len(envs), 0
+    while last < total:
+        share = max((total - last) // 16, 1)  # Ever smaller, so that threads end together.
+        first = fetch_add(counters, _COLOUR_TAKEN, share)
+        last = min(first + share, total)
+        for k in range(first, last):
             _colour_frame(world, envs[k], view, scratch, rgb[k])
-        first = claim(turn) * _CLAIM
+        fetch_add(counters, _COLOUR_DRAWN, max(last - first, 0))
+    for _ in range(_SPINS if lingers else 0):
+        if fetch_add(counters, _COLOUR_DRAWN, 0) == total:
+            return True
+    return False
 
 
 @kernel
@@ -53,12 +69,12 @@ def draw_geometry(
     envs: np.ndarray,
     view: View,
     scratch: Scratch,
-    turn: np.ndarray,
+    counters: np.ndarray,
     depth: np.ndarray,
     labels: np.ndarray,
 ) -> None:
     """Like `draw_colour`, for depth and segmentation."""
-    k = claim(turn)
+    k = fetch_add(counters, _GEOMETRY_TAKEN, 1)
     while k < len(envs):
         panels = scratch.panels[: list_panels(world, envs[k], scratch.panels)]
         for start in range(0, view.width, LANES):
@@ -67,7 +83,7 @@ def draw_geometry(
             for row in range(view.height):
                 for lane in range(LANES):
                     labels[k, row, left + lane] = scratch.strip[row * LANES + lane]
-        k = claim(turn)
+        k = fetch_add(counters, _GEOMETRY_TAKEN, 1)
 
 
 @inner

@@ -315,11 +315,11 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def claim(typing: Any, counter: Any) -> Any:
-    """Add one to `counter[0]` atomically, and return what it was."""
+def fetch_add(typing: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """Add to an int64 that other threads use too, and return what it was."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        data = context.make_array(counter)(context, builder, values[0]).data
-        return builder.atomic_rmw("add", data, _I64(1), "monotonic")
+        at = _address(context, builder, counters, values, _I64)
+        return builder.atomic_rmw("add", at, values[2], "acq_rel")
 
-    return types.int64(counter), lower
+    return types.int64(counters, types.intp, types.int64), lower

@@ -4,7 +4,7 @@ import numpy as np
 
 from mazelab.render.base import Frames, Renderer
 from mazelab.render.cpu.crew import Crew
-from mazelab.render.cpu.frames import draw_colour, draw_geometry
+from mazelab.render.cpu.frames import COUNTERS, draw_colour, draw_geometry
 from mazelab.render.cpu.view import Scratch, scratch_for, view_for
 from mazelab.render.panels import panel_limit
 from mazelab.sim.simulation import Simulation
@@ -21,7 +21,7 @@ class CpuRenderer(Renderer):
         self._copies: list[tuple[np.ndarray, np.ndarray]] = []
 
     def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
-        self._crew.wait()  # Helpers may still be busy if the last drawing was interrupted.
+        self._crew.wait()  # A helper may not have reported back from the last drawing yet.
         world, view = simulation.world, self._view
         if not self._scratch or len(self._scratch[0].panels) < panel_limit(world):
             threads = range(self._crew.helpers + 1)
@@ -34,14 +34,16 @@ class CpuRenderer(Renderer):
         if "depth" in frames or "segmentation" in frames:
             depth = self._target(frames.get("depth"), shape, np.float32)
             labels = self._target(frames.get("segmentation"), shape, np.uint8)
-        turns = np.zeros(2, np.int64)
+        counters = np.zeros(COUNTERS, np.int64)
 
-        def draw(thread: int) -> None:
-            scratch = self._scratch[thread]
+        def draw(thread: int) -> bool:
+            shared = world, envs, view, self._scratch[thread], counters
+            if depth is None or labels is None:
+                return rgb is not None and draw_colour(*shared, thread == 0, rgb)
             if rgb is not None:
-                draw_colour(world, envs, view, scratch, turns, rgb)
-            if depth is not None and labels is not None:
-                draw_geometry(world, envs, view, scratch, turns[1:], depth, labels)
+                draw_colour(*shared, False, rgb)
+            draw_geometry(*shared, depth, labels)
+            return False
 
         threads_worth = len(envs) * view.width * view.height // _PIXELS_PER_THREAD
         self._crew.start(draw, max(0, min(self._crew.helpers, threads_worth - 1)))

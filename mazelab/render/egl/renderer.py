@@ -1,11 +1,13 @@
 """The EGL renderer. Levels stay on the device; each step uploads cameras, doors and objects."""
 
+import contextlib
 import math
 import weakref
 from typing import Any
 
 import numpy as np
 
+from mazelab.errors import RendererError
 from mazelab.jit import kernel
 from mazelab.render.atlas import atlas_for
 from mazelab.render.base import Frames, Renderer
@@ -62,6 +64,9 @@ class EglRenderer(Renderer):
 
     def close(self) -> None:
         if self._context:
+            if self._pipeline:  # moderngl keeps its own record of each object until told.
+                with contextlib.suppress(RendererError), self._context.current():
+                    self._pipeline.release()
             self._release()
         self._context = self._pipeline = None
 
