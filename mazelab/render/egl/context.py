@@ -11,6 +11,8 @@ from mazelab.render.egl.probe import open_context
 
 _owner: int | None = None  # the process in which this module first opened a context
 _lock = threading.RLock()  # Making a context current can fail silently if threads race.
+# Each context that is destroyed leaks about 40 kB below moderngl, so one per device is kept.
+_spares: dict[int, "Context"] = {}
 
 
 def refuse_fork() -> None:
@@ -22,11 +24,15 @@ def refuse_fork() -> None:
         )
 
 
+def context_on(device: int) -> "Context":
+    refuse_fork()
+    return _spares.pop(device, None) or Context(device)
+
+
 class Context:
     def __init__(self, device: int) -> None:
         global _owner
-        refuse_fork()
-        _owner = os.getpid()
+        _owner, self._device = os.getpid(), device
         with _lock:
             override = os.environ.pop("GLCONTEXT_DEVICE_INDEX", None)  # It would beat `device`.
             try:
@@ -36,6 +42,7 @@ class Context:
             finally:
                 if override is not None:
                     os.environ["GLCONTEXT_DEVICE_INDEX"] = override
+            self._resting_target = self._gl.simple_framebuffer((1, 1))
             self._gl.__exit__(None, None, None)  # A new context is current; free it for any thread.
 
     @contextlib.contextmanager
@@ -44,6 +51,16 @@ class Context:
         refuse_fork()
         with _lock, self._gl:
             yield self._gl
+
+    def free(self, objects: Any) -> None:
+        """Release something that was made in this context, which must not be current."""
+        with self.current():
+            self._resting_target.use()  # moderngl rebinds the last one used, even if it is gone.
+            objects.release()
+
+    def put_aside(self) -> None:
+        if _spares.setdefault(self._device, self) is not self:
+            self.release()
 
     def release(self) -> None:
         """Free the context, and with it every object that was made in it."""

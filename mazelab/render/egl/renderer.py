@@ -11,7 +11,7 @@ from mazelab.errors import RendererError
 from mazelab.jit import kernel
 from mazelab.render.atlas import atlas_for
 from mazelab.render.base import Frames, Renderer
-from mazelab.render.egl.context import Context, refuse_fork
+from mazelab.render.egl.context import Context, context_on, refuse_fork
 from mazelab.render.egl.pipeline import ROW, Pipeline
 from mazelab.render.eye import eye_of, sky_turn
 from mazelab.render.panels import DISTANCE, PANEL_FIELDS, list_panels, panel_limit
@@ -36,7 +36,7 @@ class EglRenderer(Renderer):
 
     def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
         if self._context is None:
-            self._context = Context(self._device)
+            self._context = context_on(self._device)
             self._release = weakref.finalize(self, self._context.release)
         sizes = [math.ceil(frames[name].nbytes / 4) if name in frames else 0 for name in _PACKED]
         starts = 0, sizes[0], sizes[0] + sizes[1]
@@ -64,10 +64,11 @@ class EglRenderer(Renderer):
 
     def close(self) -> None:
         if self._context:
-            if self._pipeline:  # moderngl keeps its own record of each object until told.
-                with contextlib.suppress(RendererError), self._context.current():
-                    self._pipeline.release()
-            self._release()
+            self._release.detach()
+            with contextlib.suppress(RendererError):  # In a fork, it is the parent's to free.
+                if self._pipeline:
+                    self._context.free(self._pipeline)
+                self._context.put_aside()
         self._context = self._pipeline = None
 
     def _pipeline_for(self, gl: Any, simulation: Simulation) -> Pipeline:
