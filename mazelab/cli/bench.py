@@ -4,7 +4,6 @@ import argparse
 import collections
 import importlib.util
 import json
-import logging
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from mazelab.bench import measure, vizdoom_peer
 from mazelab.checks import real_number, whole_number
 from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.main import Runner
+from mazelab.env import notice
 from mazelab.env.options import read_options
 from mazelab.processes import available_cores, processor_name
 from mazelab.render.choice import RENDERERS, choose
@@ -62,11 +62,14 @@ def _run(args: argparse.Namespace) -> None:
     title = f"{args.task}, {count} envs, {args.width}×{args.height}, {choice.name} ({drawn_by})"
     print(f"{title}, {available_cores()} cores", flush=True)
 
-    logging.getLogger("mazelab.env.notice").setLevel(logging.ERROR)  # Cold caches are the point.
     samples = collections.defaultdict(list)
-    for _ in range(rounds):
-        for name, value in _round(env | {"renderer": choice.name}, count, seconds):
-            samples[name].append(value)
+    notice.log.disabled = True  # Cold caches are the point here.
+    try:
+        for _ in range(rounds):
+            for name, value in _round(env | {"renderer": choice.name}, count, seconds):
+                samples[name].append(value)
+    finally:
+        notice.log.disabled = False
     _report(samples)
     if args.json:
         args.json.write_text(

@@ -47,11 +47,7 @@ class LevelSupply:
         started = time.perf_counter()
         found = self._obtain(numbers)
         for number in numbers:
-            level, tally = found[number]
-            self.stats[tally] += 1
-            if self._cache and tally == "misses":  # Others who wait for it now find it cached.
-                found[number] = level, "hits"
-                self._keep({number: found[number]})
+            self.stats[found[number][1]] += 1
         self.stats["wait_seconds"] += time.perf_counter() - started
         return [found[number][0] for number in numbers]
 
