@@ -50,6 +50,8 @@ class Collector:
         rollout, groups = self.rollout, list(enumerate(self._envs.groups))
         with self._clock("simulation"):
             rollout.roll_over()
+        with self._clock("inference"):
+            self._actor = self._policy.actor()
         self.finished = []
         self.opinions.final_values[:] = 0
         for t in range(self._config.rollout_steps):
@@ -60,10 +62,8 @@ class Collector:
         for group, envs in groups:
             self._receive(self._config.rollout_steps - 1, group, envs)
             with self._clock("inference"):
-                frames = rollout.frames[-1, envs]
-                self.opinions.values[-1, envs] = self._policy.forward(frames, self._context[envs])[
-                    1
-                ]
+                _, values, _ = self._actor(rollout.frames[-1, envs], self._context[envs])
+                self.opinions.values[-1, envs] = values
         self.recent.extend(self.finished)
 
     def state(self) -> Arrays:
@@ -85,9 +85,7 @@ class Collector:
     def _act(self, t: int, group: int, envs: slice, random: np.random.Generator) -> None:
         with self._clock("inference"):
             opinions, context = self.opinions, self._context[envs]
-            logits, values, self._memory[group] = self._policy.forward(
-                self.rollout.frames[t, envs], context
-            )
+            logits, values, self._memory[group] = self._actor(self.rollout.frames[t, envs], context)
             opinions.logits[t, envs], opinions.values[t, envs] = logits, values
             opinions.contexts[t, envs] = context
             self.rollout.actions[t, envs] = actions = sample(logits, random)
@@ -111,7 +109,7 @@ class Collector:
                     last_frames = frames.copy()  # A whole batch, so that nothing is retraced.
                     last_frames[truncated] = np.stack(info["final_obs"][truncated])
                     self._policy.advance(context, *step, np.zeros_like(ended))
-                    values = self._policy.forward(last_frames, context)[1]
+                    _, values, _ = self._actor(last_frames, context)
                     self.opinions.final_values[t, envs] = np.where(truncated, values, 0)
             self._policy.advance(context, *step, ended)
 

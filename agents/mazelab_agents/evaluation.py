@@ -38,7 +38,7 @@ def evaluate(config: Config, policy: Policy, split: str, episodes: int) -> Evalu
 def _play(config: Config, policy: Policy, split: str, levels: range) -> Evaluation:
     count, few = len(levels), slice(_SAMPLE_ENVS)
     random = np.random.default_rng([config.seed_for(split), levels.start])
-    context = policy.new_context(count)
+    actor, context = policy.actor(), policy.new_context(count)
     scores, is_playing = np.zeros(count), np.ones(count, bool)
     with contextlib.closing(
         make_envs(config, count, split, num_threads=config.threads or None)
@@ -55,7 +55,7 @@ def _play(config: Config, policy: Policy, split: str, levels: range) -> Evaluati
                     frames[few],
                     {key: info[key][few] for key in ("position", "bins_visited")},
                 )
-            logits, _, memory = policy.forward(frames, context)
+            logits, _, memory = actor(frames, context)
             actions = sample(logits, random)
             frames, rewards, terminated, truncated, info = envs.step(actions)
             ended = terminated | truncated

@@ -6,33 +6,39 @@ also rules out always turning one way, which earns a curiosity bonus without goi
 Mirroring a frame reverses the order of each layer's features, and exchanges left and right actions.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import tensorflow as tf
+import numpy as np
 
 from mazelab_agents.config import Config
 
-Reflection = Callable[[Any], Any]
 
-
-def reflections(config: Config, action_names: Sequence[str]) -> list[Reflection]:
-    """The mirror image of each kernel and bias: of patches, hidden layer, logits and value."""
+def reflections(config: Config, action_names: Sequence[str]) -> list[list[np.ndarray]]:
+    """For each kernel and bias of the policy, the order that mirroring gives each of its axes."""
     opposite = {"left": "right", "right": "left"}
     images = ["_".join(opposite.get(w, w) for w in name.split("_")) for name in action_names]
-    swap = [list(action_names).index(image) for image in images]
+    actions = np.array([list(action_names).index(image) for image in images])
 
-    def reversing(shape: Sequence[int], *axes: int) -> Reflection:
-        return lambda weight: tf.reshape(tf.reverse(tf.reshape(weight, shape), axes), weight.shape)
+    rows, columns = config.height // config.patch_height, config.width // config.patch_width
+    pixels = _reversed(config.patch_height, config.patch_width, 3)
+    patches = _reversed(rows, columns * config.patch_features, 1)
+    features, hidden, memory, scalar = (
+        _reversed(1, size, 1)
+        for size in (config.patch_features, config.hidden_units, config.memory_units, 1)
+    )
+    layers = [(pixels, features), (patches, hidden), (hidden, actions), (hidden, scalar)]
+    if config.recurrent:
+        gates = _joined(memory, memory, memory)
+        given, recalled = _joined(hidden, actions, scalar), _joined(actions, scalar)
+        layers += [(given, gates), (memory, gates), (memory, recalled)]
+    return [axes for inputs, outputs in layers for axes in ([inputs, outputs], [outputs])]
 
-    whole = reversing([-1], 0)
-    return [
-        reversing((config.patch_height, config.patch_width, 3, -1), 1, 3),
-        whole,
-        reversing((config.height // config.patch_height, -1), 1),
-        whole,
-        lambda kernel: tf.gather(tf.reverse(kernel, [0]), swap, axis=1),
-        lambda bias: tf.gather(bias, swap),
-        whole,
-        whole,
-    ]
+
+def _reversed(outer: int, middle: int, inner: int) -> np.ndarray:
+    """The order of a flattened array whose middle axis is reversed."""
+    return np.arange(outer * middle * inner).reshape(outer, middle, inner)[:, ::-1].ravel()
+
+
+def _joined(*orders: np.ndarray) -> np.ndarray:
+    starts = np.cumsum([0, *map(len, orders[:-1])])
+    return np.concatenate([start + order for start, order in zip(starts, orders, strict=True)])

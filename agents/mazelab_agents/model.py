@@ -21,16 +21,16 @@ class Model:
         self._moments = [tf.Variable(tf.zeros_like(w)) for w in self._trained for _ in range(2)]
         self._step = tf.Variable(0.0, dtype=tf.float64)
         self._epsilon, self._max_norm = epsilon, max_norm
-        self._reflections: Sequence[Callable[[Any], Any]] = ()
+        self._reflections: Sequence[Sequence[np.ndarray]] = ()
 
-    def tie(self, reflections: Sequence[Callable[[Any], Any]]) -> None:
-        """Make the first weights equal to their reflections, and keep them so.
+    def tie(self, reflections: Sequence[Sequence[np.ndarray]]) -> None:
+        """Make each weight equal to its reflection, which reorders its axes, and keep it so.
 
         Symmetric gradients give symmetric steps, so running the network costs nothing extra.
         """
         self._reflections = reflections
-        for weight, reflect in zip(self._trained, reflections, strict=False):
-            weight.assign((weight + reflect(weight)) * 0.5**0.5)
+        for weight, orders in zip(self._trained, reflections, strict=True):
+            weight.assign((weight + _reordered(weight, orders)) * 0.5**0.5)
 
     def descend(self, loss_of: Callable[[Any], Any], steps: int, rate: Any, figures: int) -> Any:
         """Take gradient steps in one loop, whose graph is the same for any number of them.
@@ -49,8 +49,8 @@ class Model:
         return totals / steps
 
     def _apply(self, gradients: list[Any], rate: Any) -> None:
-        for i, reflect in enumerate(self._reflections):
-            gradients[i] += reflect(gradients[i])
+        for i, orders in enumerate(self._reflections):
+            gradients[i] += _reordered(gradients[i], orders)
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm)
         step = tf.cast(self._step.assign_add(1), tf.float32)
@@ -76,3 +76,10 @@ class Model:
         weights = {f"weight_{i}": weight for i, weight in enumerate(self._weights)}
         moments = {f"adam_{i}": moment for i, moment in enumerate([*self._moments, self._step])}
         return weights | moments
+
+
+def _reordered(weight: Any, orders: Sequence[np.ndarray]) -> Any:
+    for axis, order in enumerate(orders):
+        is_reversal = (np.diff(order) == -1).all()  # Much quicker than gathering columns.
+        weight = tf.reverse(weight, [axis]) if is_reversal else tf.gather(weight, order, axis=axis)
+    return weight

@@ -21,25 +21,28 @@ class Patches(keras.Layer):
 
     def __init__(self, config: Config) -> None:
         super().__init__(autocast=False)
-        self._tall, self._row_bytes = config.patch_height, 3 * config.patch_width
-        self._columns = config.width // config.patch_width
-        shape = self._tall * self._row_bytes, config.patch_features
-        rows = config.height // self._tall
-        self._outputs = rows * self._columns * config.patch_features
+        self.tall, self.row_bytes = config.patch_height, 3 * config.patch_width
+        self.columns = config.width // config.patch_width
+        shape = self.tall * self.row_bytes, config.patch_features
+        rows = config.height // self.tall
+        self._outputs = rows * self.columns * config.patch_features
         self.kernel = self.add_weight(shape, keras.initializers.Orthogonal(RELU_GAIN))
         self.bias = self.add_weight(shape[1:], "zeros")
 
     def call(self, frames: Any) -> Any:
         # Moving bytes one at a time would take longer than the product.
-        word = tf.int32 if self._row_bytes % 4 == 0 else tf.uint8
+        word = tf.int32 if self.row_bytes % 4 == 0 else tf.uint8
         words = tf.bitcast(tf.reshape(frames, (-1, 4)), word) if word.size == 4 else frames
-        rows = tf.reshape(words, (-1, self._tall, self._columns, self._row_bytes // word.size))
+        rows = tf.reshape(words, (-1, self.tall, self.columns, self.row_bytes // word.size))
         patches = tf.bitcast(tf.transpose(rows, (0, 2, 1, 3)), tf.uint8)
         pixels = tf.cast(tf.reshape(patches, (-1, self.kernel.shape[0])), tf.float32)
-        # The input is (pixels − 128) / 64. Scaling the weights instead saves two passes over it.
+        kernel, bias = self.for_raw_pixels()
+        return tf.reshape(tf.nn.relu(tf.nn.bias_add(pixels @ kernel, bias)), (-1, self._outputs))
+
+    def for_raw_pixels(self) -> tuple[Any, Any]:
+        """The input is (pixels − 128) / 64. Scaling the weights instead saves two passes."""
         kernel = self.kernel / 64
-        features = tf.nn.bias_add(pixels @ kernel, self.bias - 128 * tf.reduce_sum(kernel, axis=0))
-        return tf.reshape(tf.nn.relu(features), (-1, self._outputs))
+        return kernel, self.bias - 128 * tf.reduce_sum(kernel, axis=0)
 
 
 def patch_encoder(config: Config, units: int, activation: str | None) -> Any:

@@ -116,16 +116,14 @@ class Learner:
                 tf.gather(targets, chosen), axis=1
             )
             inputs = tf.gather(frames, chosen), tf.gather(contexts, chosen)
-            logits, values, *_ = self._policy.unroll(*inputs, config.sequence)
+            logits, values, _ = self._policy.unroll(*inputs, config.sequence)
             log_probs = tf.nn.log_softmax(logits)
             taken = tf.one_hot(tf.cast(actions, tf.int32), self._policy.action_count)
             log_ratios = tf.reduce_sum(log_probs * taken, axis=1) - old_log_probs
             gains = (gains - tf.reduce_mean(gains)) / (tf.math.reduce_std(gains) + 1e-8)
 
             acting = policy_loss(log_ratios, gains, clip)
-            valuing = value_loss(
-                tf.squeeze(values, 1), old_values, returns, clip if config.clip_value else None
-            )
+            valuing = value_loss(values, old_values, returns, clip if config.clip_value else None)
             entropy = -tf.reduce_mean(tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=1))
             loss = acting + config.value_weight * valuing - config.entropy_weight * entropy
             divergence = 0.5 * tf.reduce_mean(tf.square(log_ratios))

@@ -24,7 +24,10 @@ def require(*packages: str) -> None:
 
 def start_tensorflow(threads: int) -> None:
     """Call before importing any module that imports TensorFlow."""
-    require("tensorflow")
+    require("tensorflow", "threadpoolctl")
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1, "blas")  # Acting's products are too small to share among threads.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with _stderr_only_on_failure():

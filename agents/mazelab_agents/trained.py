@@ -41,7 +41,8 @@ class TrainedAgent:
         )
         bonus = bonus_class(method)(config, self._policy.action_count)
         bonus.restore(_weights(storage.within("bonus", self._saved.arrays)))
-        context, random = self._policy.new_context(1), np.random.default_rng(level)
+        actor, context = self._policy.actor(), self._policy.new_context(1)
+        random = np.random.default_rng(level)
 
         with make_env(config, split) as env, mazelab.Recorder(env, path) as video:
             frame, info = env.reset(seed=level, options={"level": level})
@@ -51,7 +52,7 @@ class TrainedAgent:
             video.add(info, "score 0")
             for _ in range(steps or env.max_episode_steps):
                 step.roll_over()
-                logits, _, memory = self._policy.forward(step.frames[0], context)
+                logits, _, memory = actor(step.frames[0], context)
                 step.actions[0] = sample(logits, random)
                 frame, reward, terminated, truncated, info = env.step(int(step.actions[0, 0]))
                 step.see(1, slice(1), frame, info)

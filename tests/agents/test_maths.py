@@ -15,7 +15,7 @@ from mazelab_agents.bonuses.memory import EpisodicMemory, similarity
 from mazelab_agents.bonuses.r_network import RNetwork
 from mazelab_agents.config import Config
 from mazelab_agents.networks import Patches
-from mazelab_agents.policy import Policy, sample
+from mazelab_agents.policy import IS_CONTINUING, LAST_ACTION, MEMORY, Policy, sample
 from mazelab_agents.ppo import Learner, advantages, policy_loss, value_loss
 
 ACTIONS = ("forward", "left", "right", "strafe_left", "strafe_right")
@@ -93,7 +93,7 @@ def test_training_sees_the_memory_that_acting_had(random):
     context, contexts, values = policy.new_context(3), [], []
     for t in range(8):
         contexts.append(context.copy())
-        _, value, memory = policy.forward(frames[t], context)
+        _, value, memory = policy.actor()(frames[t], context)
         values.append(value)
         policy.advance(
             context, memory, random.integers(4, size=3), random.random(3), np.arange(3) == t - 3
@@ -103,22 +103,48 @@ def test_training_sees_the_memory_that_acting_had(random):
     assert not contexts[4][0].any() and contexts[4][1].any()
 
 
-def test_a_mirrored_frame_exchanges_left_and_right(random):
-    policy = Policy(Config(), ACTIONS)
-    frames = random.integers(256, size=(3, 24, 32, 3), dtype=np.uint8)
-    context = policy.new_context(3)
+def lopsidedly_trained(config, frames, contexts):
+    policy = Policy(config, ACTIONS)
 
-    def lopsided_loss(step):
-        logits, values = policy.unroll(frames, context, length=1)
-        return [
-            tf.reduce_mean(tf.square(values - 1)) - tf.reduce_mean(tf.nn.log_softmax(logits)[:, 1])
-        ]
+    def loss_of(step):
+        logits, values, _ = policy.unroll(frames, contexts, length=1)
+        liking = tf.reduce_mean(tf.nn.log_softmax(logits)[:, 1])
+        return [tf.reduce_mean(tf.square(values - 1)) - liking]
 
-    policy.model.descend(lopsided_loss, steps=5, rate=1e-3, figures=1)
-    logits, values, _ = policy.forward(frames, context)
-    mirrored_logits, mirrored_values, _ = policy.forward(frames[:, :, ::-1], context)
-    assert mirrored_logits == pytest.approx(logits[:, [0, 2, 1, 4, 3]], abs=1e-3)
+    policy.model.descend(loss_of, steps=5, rate=1e-3, figures=1)
+    return policy
+
+
+def situations(config, random):
+    """Frames and contexts in the middle of an episode, one after each action."""
+    frames = random.integers(256, size=(5, 24, 32, 3), dtype=np.uint8)
+    contexts = random.random((5, MEMORY + config.memory_units * config.recurrent), np.float32)
+    contexts[:, IS_CONTINUING], contexts[:, LAST_ACTION] = 1, range(5)
+    return frames, contexts
+
+
+@pytest.mark.parametrize("settings", [{}, {"recurrent": True}, {"network": "original"}])
+def test_acting_and_learning_run_the_same_network(random, settings):
+    config = Config(**settings)
+    frames, contexts = situations(config, random)
+    policy = lopsidedly_trained(config, frames, contexts)
+    outputs = policy.actor()(frames, contexts), policy.unroll(frames, contexts, length=1)
+    for acted, learnt in zip(*outputs, strict=True):
+        assert acted.dtype == np.float32
+        assert acted == pytest.approx(np.asarray(learnt), abs=1e-3)
+
+
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_mirrored_frame_exchanges_left_and_right(random, recurrent):
+    config, opposites = Config(recurrent=recurrent), [0, 2, 1, 4, 3]
+    frames, contexts = situations(config, random)
+    actor = lopsidedly_trained(config, frames, contexts).actor()
+    logits, values, memories = actor(frames, contexts)
+    contexts[:, LAST_ACTION], contexts[:, MEMORY:] = opposites, contexts[:, MEMORY:][:, ::-1]
+    mirrored_logits, mirrored_values, mirrored_memories = actor(frames[:, :, ::-1], contexts)
+    assert mirrored_logits == pytest.approx(logits[:, opposites], abs=1e-3)
     assert mirrored_values == pytest.approx(values, abs=1e-3)
+    assert mirrored_memories == pytest.approx(memories[:, ::-1], abs=1e-3)
     assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.1
 
 

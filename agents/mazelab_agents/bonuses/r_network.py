@@ -9,12 +9,13 @@ from keras import layers
 
 from mazelab_agents.bonuses.history import History
 from mazelab_agents.config import Config
+from mazelab_agents.frozen import freeze
 from mazelab_agents.model import Model
 from mazelab_agents.networks import Stack, patch_encoder, resnet18
 from mazelab_agents.runtime import compiled
 
 _BATCHES_PER_CALL = 6
-_FRAMES_PER_CALL = {"compact": 512, "original": 64}
+_FRAMES_PER_CALL = 64
 
 
 class Distance(keras.Layer):
@@ -54,10 +55,11 @@ class RNetwork:
     def embed(self, frames: np.ndarray) -> np.ndarray:
         """(…, height, width, 3) frames to (…, embedding_size), in cache-sized pieces."""
         flat = frames.reshape(-1, *frames.shape[-3:])
-        size = _FRAMES_PER_CALL[self._config.network]
-        pieces = [self._embed(flat[i : i + size]) for i in range(0, len(flat), size)]
+        embed, size = self._embed, _FRAMES_PER_CALL
         if self._is_compact:
+            embed = freeze(*self._encoder.layers)
             self._bias = float(self._comparator.layers[0].bias.numpy())
+        pieces = [embed(flat[i : i + size]) for i in range(0, len(flat), size)]
         return np.concatenate(pieces).reshape(*frames.shape[:-3], -1)
 
     def compare(self, embeddings: np.ndarray, memories: np.ndarray) -> np.ndarray:

@@ -1,0 +1,53 @@
+"""NumPy copies of trained layers, for running them without gradients.
+
+A call into TensorFlow costs more than a compact network's arithmetic, and acting makes one a step.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from mazelab_agents.networks import Patches
+
+Function = Callable[[np.ndarray], np.ndarray]
+
+
+def freeze(*layers: Any) -> Function:
+    """These layers in turn, with the weights that they have now."""
+    steps = [_patches(layer) if isinstance(layer, Patches) else _dense(layer) for layer in layers]
+
+    def apply(x: np.ndarray) -> np.ndarray:
+        for step in steps:
+            x = step(x)
+        return x
+
+    return apply
+
+
+def _dense(layer: Any) -> Function:
+    rectifies = {keras.activations.relu: True, keras.activations.linear: False}[layer.activation]
+    return _affine(layer.kernel.numpy(), layer.bias.numpy(), rectifies)
+
+
+def _patches(layer: Patches) -> Function:
+    kernel, bias = layer.for_raw_pixels()
+    affine = _affine(kernel.numpy(), bias.numpy(), rectifies=True)
+    patch_row = np.dtype((np.void, layer.row_bytes))  # moved whole, rather than byte by byte
+
+    def apply(frames: np.ndarray) -> np.ndarray:
+        rows = np.ravel(frames).view(patch_row).reshape(-1, layer.tall, layer.columns)
+        pixels = np.ravel(rows.swapaxes(1, 2)).view(np.uint8).astype(np.float32)
+        return affine(pixels.reshape(-1, len(kernel))).reshape(len(frames), -1)
+
+    return apply
+
+
+def _affine(kernel: np.ndarray, bias: np.ndarray, rectifies: bool) -> Function:
+    def apply(x: np.ndarray) -> np.ndarray:
+        y = x @ kernel
+        y += bias
+        return np.maximum(y, 0, out=y) if rectifies else y
+
+    return apply
