@@ -46,13 +46,14 @@ def _decode(raw: bytes) -> str:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft's path, and move the draft to `path` only if the block succeeds."""
+    """Yield a draft's path, and move the draft to `path` if the block wrote it and succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
     try:
         yield draft
-        with open(draft, "rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+        if draft.exists():
+            with open(draft, "rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

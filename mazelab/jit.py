@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Kernels never allocate, so they run without numba's reference counting, whose atomic
 # updates would slow inner calls and make threads contend.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -30,14 +31,12 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile a function that only other kernels call."""
-    only_native = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(**_OPTIONS, **only_native)(function)
+    return numba.njit(**_INNER_OPTIONS)(function)
 
 
 def inlined(function: F) -> F:
     """Like `inner`, for small functions in hot loops."""
-    only_native = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(**_OPTIONS, **only_native, forceinline=True)(function)
+    return numba.njit(**_INNER_OPTIONS, forceinline=True)(function)
 
 
 @functools.cache

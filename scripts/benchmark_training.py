@@ -26,18 +26,11 @@ def tracing_seconds(gradient_steps: int) -> float:
     from mazelab_agents.ppo import Learner
 
     config = Config(epochs=gradient_steps // 4, minibatches=4)
-    rows = config.batch_size
-    shapes = (
-        (rows, config.height, config.width, 3),
-        (rows, 3),
-        (rows, 5),
-        (gradient_steps, rows // 4),
-        (2,),
-    )
+    rows, policy = config.batch_size, Policy(config, ACTION_SETS["default"])
+    frames = policy.prepare(np.zeros((rows, config.height, config.width, 3), np.uint8))
+    shapes = frames.shape, (rows, 3), (rows, 5), (gradient_steps, rows // 4), (2,)
     specs = map(tf.TensorSpec, shapes, ("uint8", "float32", "float32", "int32", "float32"))
-    graph = tf.function(
-        Learner(config, Policy(config, ACTION_SETS["default"])).graph, autograph=False
-    )
+    graph = tf.function(Learner(config, policy).graph, autograph=False)
     started = time.perf_counter()
     graph.get_concrete_function(*specs)
     return time.perf_counter() - started

@@ -11,9 +11,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
-from mazelab.bench.measure import reset_seconds, vector_rate
+from mazelab.bench.measure import reset_seconds, staggered_rate, vector_rate
 from mazelab.env.options import read_options
 from mazelab.env.vector import MazeVectorEnv
 from mazelab.level.database import Database
@@ -54,8 +55,13 @@ def alone(function: Callable[..., tuple[float, float]], *arguments: Any) -> tupl
         return pool.submit(function, *arguments).result()
 
 
-def across(title: str, columns: dict[str, dict[str, Any]], seconds: float) -> None:
-    rates = [f"{vector_rate(arguments, seconds):,.0f}" for arguments in columns.values()]
+def across(title: str, columns: dict[str, dict[str, Any]], steps: int, rounds: int) -> None:
+    """Columns take turns, and take as many steps each: a view's cost changes along an episode."""
+    samples = [
+        [staggered_rate(arguments, steps, episode_steps=None) for arguments in columns.values()]
+        for _ in range(rounds)
+    ]
+    rates = [f"{rate:,.0f}" for rate in np.median(samples, axis=0)]
     print(f"\n| {title} | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
     print(f"| Steps/s | {' | '.join(rates)} |", flush=True)
 
@@ -69,7 +75,8 @@ def maze_of_side(side: int, folder: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=1.0)
+    parser.add_argument("--steps", type=int, default=40, help="per env, in each round")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--levels", type=int, default=100_000, help="in the larger cache")
     args = parser.parse_args()
     logging.getLogger("mazelab").setLevel(logging.ERROR)
@@ -97,17 +104,16 @@ def main() -> None:
             milliseconds, memory = alone(batch_costs, base | {"num_envs": count})
             print(f"| {count:,} | {milliseconds:.0f} ms | {memory:.0f} MB |")
 
-        across(
-            "Envs", {f"{n:,}": base | {"num_envs": n} for n in (1, 16, 64, 400, 4000)}, args.seconds
-        )
         sizes = (32, 24), (64, 64), (84, 84), (160, 120), (320, 240), (640, 480)
-        frames = {f"{w}×{h}": base | {"num_envs": 64, "width": w, "height": h} for w, h in sizes}
-        across("Frame", frames, args.seconds)
-        across(
-            "Maze",
-            {f"{n}×{n}": base | maze_of_side(n, folder) for n in (11, 17, 65, 255)},
-            args.seconds,
-        )
+        tables = {
+            "Envs": {f"{n:,}": base | {"num_envs": n} for n in (1, 16, 64, 400, 4000)},
+            "Frame": {
+                f"{w}×{h}": base | {"num_envs": 64, "width": w, "height": h} for w, h in sizes
+            },
+            "Maze": {f"{n}×{n}": base | maze_of_side(n, folder) for n in (11, 17, 65, 255)},
+        }
+        for title, columns in tables.items():
+            across(title, columns, args.steps, args.rounds)
 
 
 if __name__ == "__main__":

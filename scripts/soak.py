@@ -1,7 +1,6 @@
 """Check that memory, descriptors and speed stay flat over a long run and many open/close cycles.
 
-Shared machines drift in speed, so each stretch of work alternates with a fixed control task,
-and speed is judged relative to that.
+Shared machines drift in speed, so whatever is timed takes turns with what it is compared to.
 """
 
 import argparse
@@ -9,11 +8,13 @@ import contextlib
 import gc
 import itertools
 import logging
+import multiprocessing
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -26,31 +27,13 @@ POOL = 2000
 STEPS_PER_STRETCH = 20
 TOLERANCE = 0.05
 
+Figures = dict[str, float]
 
-def soak(
-    title: str, work: Callable[[], object], control: Callable[[], object], repeats: int
-) -> bool:
-    """Do `work` this many times, and compare the last tenth with the second."""
-    process, tenths = psutil.Process(), []
-    for _ in range(10):
-        seconds = np.array([(timed(work), timed(control)) for _ in range(max(repeats // 10, 1))])
-        gc.collect()
-        tenths.append(
-            {
-                "memory, MB": process.memory_info().rss / 1e6,
-                "descriptors": process.num_fds(),
-                "speed against the control": 100 * statistics.median(seconds[:, 1] / seconds[:, 0]),
-            }
-        )
-    is_flat = True
-    for name, early in tenths[1].items():
-        change = tenths[-1][name] / early - 1
-        is_flat &= abs(change) <= TOLERANCE
-        print(
-            f"| {title} | {name} | {early:.1f} | {tenths[-1][name]:.1f} | {change:+.1%} |",
-            flush=True,
-        )
-    return is_flat
+
+def footprint() -> Figures:
+    gc.collect()
+    process = psutil.Process()
+    return {"memory, MB": process.memory_info().rss / 1e6, "descriptors": process.num_fds()}
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -59,53 +42,92 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def soak_renderer(options: dict[str, Any], steps: int, cycles: int) -> bool:
+def long_run(options: dict[str, Any], steps: int) -> tuple[Figures, Figures]:
+    """The second tenth and the last. Speed is in percent of drawing a batch that never ages."""
     actions = itertools.cycle(np.random.default_rng(0).integers(9, size=(1009, BATCH)))
     envs, twin = (MazeVectorEnv("SparseDoors", BATCH, **options) for _ in range(2))
-    envs.reset(seed=0, options={"elapsed_steps": np.arange(BATCH) * 1800 // BATCH})
-    twin.reset(seed=0)
 
     def stretch() -> None:
         for _ in range(STEPS_PER_STRETCH):
             envs.step(next(actions))
 
     def control() -> None:
-        """Draw a batch that never ages: the same work on the same hardware."""
         twin.reset(options={"reset_mask": np.zeros(BATCH, bool)})
 
-    def cycle() -> None:
-        with contextlib.closing(
-            MazeVectorEnv("SparseDoors", 32, **options | {"num_levels": 8})
-        ) as brief:
-            brief.reset(seed=0)
-            brief.step(next(actions)[:32])
+    def tenth() -> Figures:
+        stretches = -(-steps // (10 * BATCH * STEPS_PER_STRETCH))
+        pairs = [(timed(stretch), timed(control)) for _ in range(stretches)]
+        speed = 100 * statistics.median(fixed / work for work, fixed in pairs)
+        return footprint() | {"speed against the control": speed}
 
-    name, repeats = options["renderer"], -(-steps // (BATCH * STEPS_PER_STRETCH * 10)) * 10
     with contextlib.closing(envs), contextlib.closing(twin):
-        long_run = soak(f"{name}, {steps:,} steps", stretch, control, repeats)
-        return soak(f"{name}, {cycles} cycles", cycle, control, cycles) and long_run
+        envs.reset(seed=0, options={"elapsed_steps": np.arange(BATCH) * 1800 // BATCH})
+        twin.reset(seed=0)
+        tenths = [tenth() for _ in range(10)]
+    return tenths[1], tenths[-1]
+
+
+def cycle_seconds(options: dict[str, Any], count: int) -> float:
+    started = time.perf_counter()
+    for _ in range(count):
+        envs = MazeVectorEnv("SparseDoors", 32, **options | {"num_levels": 8})
+        with contextlib.closing(envs):
+            envs.reset(seed=0)
+            envs.step(np.zeros(envs.num_envs, int))
+    return time.perf_counter() - started
+
+
+def open_and_close(options: dict[str, Any], cycles: int) -> tuple[Figures, Figures]:
+    """One process's last tenth takes turns, cycle by cycle, with another's second tenth."""
+    tenth, spawn = max(cycles // 10, 1), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as young, ProcessPoolExecutor(1, spawn) as old:
+
+        def run(process: ProcessPoolExecutor, count: int) -> float:
+            return process.submit(cycle_seconds, options, count).result()
+
+        run(young, tenth)
+        run(old, 2 * tenth)
+        early = old.submit(footprint).result()
+        run(old, cycles - 3 * tenth)
+        seconds = np.array([(run(young, 1), run(old, 1)) for _ in range(tenth)])
+        late = old.submit(footprint).result()
+    rate, ratio = 1 / np.median(seconds[:, 0]), np.median(seconds[:, 0] / seconds[:, 1])
+    return early | {"cycles a second": rate}, late | {"cycles a second": rate * ratio}
+
+
+def report(title: str, early: Figures, late: Figures) -> bool:
+    """Print a row for each figure, and return whether all are flat."""
+    changes = {name: late[name] / early[name] - 1 for name in early}
+    for name, change in changes.items():
+        row = f"| {title} | {name} | {early[name]:.1f} | {late[name]:.1f} | {change:+.1%} |"
+        print(row, flush=True)
+    return all(abs(change) <= TOLERANCE for change in changes.values())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--renderers", nargs="+", choices=("cpu", "egl"), default=["cpu", "egl"])
-    parser.add_argument("--steps", type=int, default=50_000_000)
+    parser.add_argument("--steps", type=int, default=50_000_000, help="0 skips the long run")
     parser.add_argument("--cycles", type=int, default=500)
     parser.add_argument("--size", type=int, default=84, help="the frame's side")
     args = parser.parse_args()
     logging.getLogger("mazelab").setLevel(logging.ERROR)
     print("| Run | Figure | Second tenth | Last tenth | Change |\n|---|---|---:|---:|---:|")
+    is_flat = True
     with tempfile.TemporaryDirectory() as folder:
-        options = {"width": args.size, "height": args.size, "cache_dir": folder, "num_levels": POOL}
+        shared = {"width": args.size, "height": args.size, "cache_dir": folder, "num_levels": POOL}
         # A cache that filled during the run would speed it up, and could hide a slow-down.
-        MazeVectorEnv("SparseDoors", POOL, **options | {"observations": ("pose",)}).reset(
-            options={"level": range(POOL)}
-        )
-        results = [
-            soak_renderer(options | {"renderer": r}, args.steps, args.cycles)
-            for r in args.renderers
-        ]
-    return int(not all(results))
+        filler = MazeVectorEnv("SparseDoors", POOL, **shared, observations=("pose",))
+        with contextlib.closing(filler):
+            filler.reset(options={"level": range(POOL)})
+        for name in args.renderers:
+            options = shared | {"renderer": name}
+            if args.steps:
+                is_flat &= report(f"{name}, {args.steps:,} steps", *long_run(options, args.steps))
+            is_flat &= report(
+                f"{name}, {args.cycles} cycles", *open_and_close(options, args.cycles)
+            )
+    return int(not is_flat)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,10 @@ def plot(parser: argparse.ArgumentParser) -> Runner:
         "--score", type=float, help="for steps-to-score (default: halfway to the best)"
     )
     parser.add_argument(
-        "--references", action="store_true", help="add random and shortest-path scores"
+        "--split", choices=("test", "valid"), default="test", help="choose settings on valid"
+    )
+    parser.add_argument(
+        "--references", action="store_true", help="add random and shortest-path test scores"
     )
 
     def run(args: argparse.Namespace) -> None:
@@ -95,7 +98,7 @@ def plot(parser: argparse.ArgumentParser) -> Runner:
         from mazelab_agents.report import write_report
 
         output = args.output or args.workdirs[0]
-        print(write_report(args.workdirs, output, args.score, args.references))
+        print(write_report(args.workdirs, output, args.split, args.score, args.references))
         print(f"Wrote curves.png, time.png and results.md in {output}")
 
     return run
@@ -134,12 +137,10 @@ def sweep(parser: argparse.ArgumentParser) -> Runner:
             for method in _names(args.methods)
         ]
         workdir = args.workdir.expanduser().absolute()
-        signal.signal(
-            signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-        )  # Stop its runs too.
-        return int(
-            not run_sweep(workdir, configs, args.jobs, max(args.retries, 0), args.ray_address)
-        )
+        # Unwind on SIGTERM, so that the runs are stopped too.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        is_whole = run_sweep(workdir, configs, args.jobs, max(args.retries, 0), args.ray_address)
+        return int(not is_whole)
 
     return run
 

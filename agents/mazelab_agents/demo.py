@@ -17,17 +17,9 @@ def run_demo(workdir: Path, steps: int) -> None:
     runtime.require("tensorflow", "matplotlib")
     config = configure({"scenario": "SparseDoors", "num_timesteps": steps, "num_levels": _LEVELS})
     print("1/3 Compiling levels", flush=True)
-    pregenerate = [
-        sys.executable,
-        "-m",
-        "mazelab",
-        "pregenerate",
-        "SparseDoors",
-        f"--count={_LEVELS}",
-    ]
-    subprocess.run(
-        pregenerate, stdout=subprocess.DEVNULL, check=False
-    )  # Training survives without.
+    pregenerate = ["mazelab", "pregenerate", "SparseDoors", f"--count={_LEVELS}"]
+    # If this fails, training compiles its own levels.
+    subprocess.run([sys.executable, "-m", *pregenerate], stdout=subprocess.DEVNULL, check=False)
     print("2/3 Training PPO with episodic curiosity", flush=True)
     record = launch(workdir, config)
 

@@ -49,23 +49,16 @@ def _play(config: Config, policy: Policy, split: str, levels: range) -> Evaluati
         kept = Rollout.empty(steps, len(frames[few]), frames.shape[1:])
         for t in range(envs.max_episode_steps):
             if t <= steps:
-                kept.see(
-                    t,
-                    few,
-                    frames[few],
-                    {key: info[key][few] for key in ("position", "bins_visited")},
-                )
+                facts = {key: info[key][few] for key in ("position", "bins_visited")}
+                kept.see(t, few, frames[few], facts)
             logits, _, memory = actor(frames, context)
             actions = sample(logits, random)
             frames, rewards, terminated, truncated, info = envs.step(actions)
             ended = terminated | truncated
             policy.advance(context, memory, actions, rewards, ended)
             if t < steps:
-                kept.actions[t], kept.rewards[t], kept.ended[t] = (
-                    actions[few],
-                    rewards[few],
-                    ended[few],
-                )
+                kept.actions[t], kept.rewards[t] = actions[few], rewards[few]
+                kept.ended[t] = ended[few]
             scores += score_gained(config, rewards, info) * is_playing
             is_playing &= ~ended
             if t >= steps and not is_playing.any():

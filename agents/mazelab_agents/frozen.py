@@ -34,12 +34,10 @@ def _dense(layer: Any) -> Function:
 def _patches(layer: Patches) -> Function:
     kernel, bias = layer.for_raw_pixels()
     affine = _affine(kernel.numpy(), bias.numpy(), rectifies=True)
-    patch_row = np.dtype((np.void, layer.row_bytes))  # moved whole, rather than byte by byte
 
-    def apply(frames: np.ndarray) -> np.ndarray:
-        rows = np.ravel(frames).view(patch_row).reshape(-1, layer.tall, layer.columns)
-        pixels = np.ravel(rows.swapaxes(1, 2)).view(np.uint8).astype(np.float32)
-        return affine(pixels.reshape(-1, len(kernel))).reshape(len(frames), -1)
+    def apply(patches: np.ndarray) -> np.ndarray:
+        pixels = patches.reshape(-1, patches.shape[-1]).astype(np.float32)
+        return affine(pixels).reshape(len(patches), -1)
 
     return apply
 

@@ -72,8 +72,9 @@ def check_memory(config: Config) -> None:
     )
     history = frame * config.r_history * config.num_env * keeps_history
     limits = [psutil.virtual_memory().total]
-    with contextlib.suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
     if (needed := _BASE_BYTES[config.network] + rollout + history) > min(limits):
         raise UsageError(
             f"This run needs about {needed / 1e9:,.1f} GB of memory, and there are "

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import layers
 
@@ -21,23 +22,24 @@ class Patches(keras.Layer):
 
     def __init__(self, config: Config) -> None:
         super().__init__(autocast=False)
-        self.tall, self.row_bytes = config.patch_height, 3 * config.patch_width
-        self.columns = config.width // config.patch_width
-        shape = self.tall * self.row_bytes, config.patch_features
-        rows = config.height // self.tall
-        self._outputs = rows * self.columns * config.patch_features
+        self._tall, self._columns = config.patch_height, config.width // config.patch_width
+        self._patches = config.height // config.patch_height * self._columns
+        self._patch_row = np.dtype((np.void, 3 * config.patch_width))
+        shape = self._tall * self._patch_row.itemsize, config.patch_features
         self.kernel = self.add_weight(shape, keras.initializers.Orthogonal(RELU_GAIN))
         self.bias = self.add_weight(shape[1:], "zeros")
 
-    def call(self, frames: Any) -> Any:
-        # Moving bytes one at a time would take longer than the product.
-        word = tf.int32 if self.row_bytes % 4 == 0 else tf.uint8
-        words = tf.bitcast(tf.reshape(frames, (-1, 4)), word) if word.size == 4 else frames
-        rows = tf.reshape(words, (-1, self.tall, self.columns, self.row_bytes // word.size))
-        patches = tf.bitcast(tf.transpose(rows, (0, 2, 1, 3)), tf.uint8)
-        pixels = tf.cast(tf.reshape(patches, (-1, self.kernel.shape[0])), tf.float32)
+    def cut(self, frames: np.ndarray) -> np.ndarray:
+        """(…, height, width, 3) frames to (…, patches, bytes), moving a patch's rows whole."""
+        rows = np.ravel(frames).view(self._patch_row).reshape(-1, self._tall, self._columns)
+        pixels = np.ravel(rows.swapaxes(1, 2)).view(np.uint8)
+        return pixels.reshape(*frames.shape[:-3], self._patches, -1)
+
+    def call(self, patches: Any) -> Any:
+        pixels = tf.cast(tf.reshape(patches, (-1, patches.shape[-1])), tf.float32)
         kernel, bias = self.for_raw_pixels()
-        return tf.reshape(tf.nn.relu(tf.nn.bias_add(pixels @ kernel, bias)), (-1, self._outputs))
+        features = tf.nn.relu(tf.nn.bias_add(pixels @ kernel, bias))
+        return tf.reshape(features, (-1, self._patches * kernel.shape[1]))
 
     def for_raw_pixels(self) -> tuple[Any, Any]:
         """The input is (pixels − 128) / 64. Scaling the weights instead saves two passes."""
@@ -98,6 +100,11 @@ class Stack:
     def __init__(self, *steps: Any) -> None:
         self._steps = steps
         self.layers = [step for step in steps if isinstance(step, keras.Layer)]
+
+    def prepare(self, frames: np.ndarray) -> np.ndarray:
+        """Frames as an encoder takes them. NumPy cuts patches several times faster."""
+        first = self._steps[0]
+        return first.cut(frames) if isinstance(first, Patches) else frames
 
     def __call__(self, x: Any, training: bool = False) -> Any:
         for step in self._steps:

@@ -54,12 +54,13 @@ class Policy:
         else:
             self._encoder = nature_encoder(config.hidden_units)
             self._compiled_encoder = compiled(self._encoder)
+        self.prepare = self._encoder.prepare
         self._head = [dense(action_count, gain=0.01), dense(1, gain=1.0)]
         if self._units:
             self._head += [dense(3 * self._units, gain=1.0) for _ in range(2)]
             self._head.append(dense(action_count + 1, gain=0.01))
         frame = np.zeros((1, config.height, config.width, 3), np.uint8)
-        self.unroll(frame, self.new_context(1), length=1)
+        self.unroll(self.prepare(frame), self.new_context(1), length=1)
         layers = [*self._encoder.layers, *self._head]
         self.model = Model(layers, epsilon=1e-5, max_norm=config.max_grad_norm)
         if config.mirrored and config.network == "compact":
@@ -73,7 +74,11 @@ class Policy:
         """The policy as it is now. Ask again after it has learnt."""
         encode = self._compiled_encoder or freeze(*self._encoder.layers)
         head = [freeze(layer) for layer in self._head]
-        return lambda frames, context: self._decide(_NUMPY, head, encode(frames), context, 1)
+
+        def act(frames: np.ndarray, context: np.ndarray) -> list[np.ndarray]:
+            return self._decide(_NUMPY, head, encode(self.prepare(frames)), context, length=1)
+
+        return act
 
     def advance(
         self,
@@ -90,7 +95,7 @@ class Policy:
             context[ended] = 0
 
     def unroll(self, frames: Any, contexts: Any, length: int) -> list[Any]:
-        """Logits, values and memories for sequences laid out time first, as length × B rows."""
+        """Logits, values and memories for sequences of prepared frames, as length × B rows."""
         return self._decide(_TENSORFLOW, self._head, self._encoder(frames), contexts, length)
 
     def _decide(

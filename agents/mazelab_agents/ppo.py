@@ -83,7 +83,8 @@ class Learner:
 
         remaining = 1 - progress / _SCHEDULE_STRETCH
         schedule = config.learning_rate * remaining, config.clip * remaining**config.anneal_clip
-        flat = [a.reshape(-1, *a.shape[2:]) for a in (rollout.frames[:-1], opinions.contexts)]
+        inputs = self._policy.prepare(rollout.frames[:-1]), opinions.contexts
+        flat = [array.reshape(-1, *array.shape[2:]) for array in inputs]
         figures = self._descend(
             *flat,
             targets.reshape(config.batch_size, -1).astype(np.float32),

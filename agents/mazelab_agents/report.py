@@ -12,7 +12,7 @@ from mazelab_agents.records import Groups, Record, find_records, grouped
 from mazelab_agents.references import POLICIES, reference_scores
 
 _SCORES = (
-    "Final score on test levels: mean ± standard error over seeds, with their number in brackets. "
+    "Final score on {} levels: mean ± standard error over seeds, with their number in brackets. "
     "For one seed, marked (1), the error is over levels instead."
 )
 _STEPS = (
@@ -21,7 +21,9 @@ _STEPS = (
 )
 
 
-def write_report(workdirs: list[Path], output: Path, target: float | None, references: bool) -> str:
+def write_report(
+    workdirs: list[Path], output: Path, split: str, target: float | None, references: bool
+) -> str:
     records = find_records(workdirs)
     output.mkdir(parents=True, exist_ok=True)
     draw_curves(records, output / "curves.png")
@@ -36,13 +38,15 @@ def write_report(workdirs: list[Path], output: Path, target: float | None, refer
         extra = [
             [p, *("{:.1f} ± {:.1f}".format(*scores[name][p]) for name in groups)] for p in POLICIES
         ]
-    text = tables(groups, target, extra) if groups else "No run has finished yet.\n"
+    text = tables(groups, split, target, extra) if groups else "No run has finished yet.\n"
     (output / "results.md").write_text(text, encoding="utf-8")
     return text
 
 
-def tables(groups: Groups, target: float | None, extra_rows: list[list[str]]) -> str:
-    targets = {name: _halfway(runs) if target is None else target for name, runs in groups.items()}
+def tables(groups: Groups, split: str, target: float | None, extra_rows: list[list[str]]) -> str:
+    targets = {
+        name: _halfway(runs, split) if target is None else target for name, runs in groups.items()
+    }
     methods = dict.fromkeys(method for runs in groups.values() for method in runs)
 
     def rows(cell: Callable[[str, list[Record]], str]) -> list[list[str]]:
@@ -57,25 +61,30 @@ def tables(groups: Groups, target: float | None, extra_rows: list[list[str]]) ->
             for method in methods
         ]
 
-    scores = rows(lambda _, runs: _score(runs)) + extra_rows
+    scores = rows(lambda _, runs: _score([run[split] for run in runs])) + extra_rows
     steps = [["target", *(f"{targets[name]:.1f}" for name in groups)]]
     steps += rows(lambda name, runs: _steps_to(targets[name], runs))
     header = ["", *groups]
-    return f"{_SCORES}\n\n{_markdown(header, scores)}\n{_STEPS}\n\n{_markdown(header, steps)}"
-
-
-def _score(runs: list[Record]) -> str:
-    means = [run["test"]["mean"] for run in runs]
-    error = (
-        np.std(means, ddof=1) / np.sqrt(len(runs)) if len(runs) > 1 else runs[0]["test"]["error"]
+    return "\n".join(
+        [
+            f"{_SCORES.format(split)}\n",
+            _markdown(header, scores),
+            f"{_STEPS}\n",
+            _markdown(header, steps),
+        ]
     )
-    return f"{np.mean(means):.1f} ± {error:.1f} ({len(runs)})"
 
 
-def _halfway(by_method: dict[str, list[Record]]) -> float:
+def _score(finals: list[dict[str, float]]) -> str:
+    means, seeds = [final["mean"] for final in finals], len(finals)
+    error = np.std(means, ddof=1) / np.sqrt(seeds) if seeds > 1 else finals[0]["error"]
+    return f"{np.mean(means):.1f} ± {error:.1f} ({seeds})"
+
+
+def _halfway(by_method: dict[str, list[Record]], split: str) -> float:
     """From the untrained policies' score to the best method's."""
     untrained = [run["curves"]["valid"][0][1] for runs in by_method.values() for run in runs]
-    best = max(np.mean([run["test"]["mean"] for run in runs]) for runs in by_method.values())
+    best = max(np.mean([run[split]["mean"] for run in runs]) for runs in by_method.values())
     return float(np.mean(untrained) + best) / 2
 
 

@@ -48,13 +48,8 @@ def run_sweep(
     for number, (config, failure) in enumerate(endings, start=1):
         failures += failure is not None
         name = RunFolder.of(Path(), config).path
-        log.info(
-            "[%d/%d] %s %s",
-            number,
-            len(todo),
-            name,
-            f"failed: {failure}" if failure else "finished",
-        )
+        outcome = f"failed: {failure}" if failure else "finished"
+        log.info("[%d/%d] %s %s", number, len(todo), name, outcome)
     return not failures
 
 
@@ -68,11 +63,8 @@ def _locally(workdir: Path, configs: list[Config], retries: int, jobs: int) -> I
                 flags = [f"--{name}={value}" for name, value in dataclasses.asdict(config).items()]
                 command = [sys.executable, "-m", "mazelab", "train", f"--workdir={workdir}", *flags]
                 output: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
-                running[subprocess.Popen(command, stdout=output, stderr=output)] = (
-                    config,
-                    left,
-                    output,
-                )
+                process = subprocess.Popen(command, stdout=output, stderr=output)
+                running[process] = config, left, output
                 continue
             time.sleep(0.1)
             for process in [each for each in running if each.poll() is not None]:

@@ -27,7 +27,7 @@ from mazelab_agents.timing import Clock, SlowdownWatch
 
 log = logging.getLogger(__name__)
 
-_PROFILED_UPDATES = range(2, 5)  # of this process, once everything is traced
+_PROFILED_UPDATES = slice(2, 5)  # of this process, once everything is traced
 
 
 class Trainer:
@@ -67,15 +67,10 @@ class Trainer:
             return self._finish() if self._update == config.updates else None
 
     def _train(self, display: Display, should_stop: Callable[[], bool]) -> None:
-        config, first, due = (
-            self._config,
-            self._update,
-            time.monotonic() + self._config.checkpoint_seconds,
-        )
-        profiled = [
-            u + first for u in _PROFILED_UPDATES if config.profile and u + first < config.updates
-        ]
-        profiled = profiled or [config.updates - 1] * config.profile
+        config = self._config
+        due = time.monotonic() + config.checkpoint_seconds
+        left = range(self._update, config.updates if config.profile else 0)
+        profiled = left[_PROFILED_UPDATES] or left[-1:]
         while self._update < config.updates:
             if profiled and self._update == profiled[0]:
                 tf.profiler.experimental.start(str(self._folder.path / "tensorboard"))

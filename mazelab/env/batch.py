@@ -7,7 +7,7 @@ import numpy as np
 
 from mazelab.env.options import Options
 from mazelab.env.resets import Start
-from mazelab.env.spaces import observation_boxes
+from mazelab.env.spaces import new_frames, observation_boxes
 from mazelab.level.supply import LevelSupply
 from mazelab.render.base import Frames, Renderer
 from mazelab.render.overlays import Overlays
@@ -38,13 +38,10 @@ class Batch:
         self._options, self._renderer, self._supply = options, renderer, supply
         self._first_env = first_env
         self._overlays = Overlays(options.width, options.height, options.noisy_tv)
-        self._shapes = [(n, box.shape, box.dtype) for n, box in observation_boxes(options).items()]
+        self.boxes = observation_boxes(options)
         self._everyone = np.arange(count)
         self._has_ended = False
         self._finals: Finals | None = None
-
-    def new_frames(self, count: int) -> Frames:
-        return {name: np.empty((count, *shape), dtype) for name, shape, dtype in self._shapes}
 
     def reset(self, starts: Sequence[Start]) -> None:
         envs = np.array([start.env for start in starts], np.int64)
@@ -72,7 +69,7 @@ class Batch:
         self._has_ended = ended_now > 0
         if self._has_ended and resets_at_once:
             ended = self._ended()
-            self._finals = Finals(ended, self.new_frames(len(ended)), self.outcomes[ended])
+            self._finals = Finals(ended, new_frames(self.boxes, len(ended)), self.outcomes[ended])
             self._start_drawing(ended, self._finals.frames)
             self._finish_drawing()
             self._restart(ended)

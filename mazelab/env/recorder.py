@@ -42,7 +42,8 @@ class Recorder:
         self._writer: Any = None
         self._files = contextlib.ExitStack()
         self._draft = str(self._files.enter_context(replacing(self._path)))
-        Path(self._draft).touch()
+        Path(self._draft).touch()  # An unwritable folder fails now, not after the filming.
+        Path(self._draft).unlink()
 
     def add(self, info: dict[str, Any], caption: str = "", gauge: float | None = None) -> None:
         """Add the env as it is now, given its newest info. `gauge` draws a bar, from −1 to 1."""
@@ -66,13 +67,10 @@ class Recorder:
     def close(self) -> None:
         """Finish the file. Until then, any older file of that name is left as it is."""
         writer, frames, self._writer, self._frames = self._writer, self._frames, None, []
-        if writer is None and not frames:  # Closed already, or nothing was added.
-            self.__exit__(GeneratorExit, GeneratorExit(), None)
-            return
         with self._files:
             if writer is not None:
                 writer.release()
-            else:
+            elif frames:
                 animation = cv2.Animation()
                 animation.frames = frames
                 animation.durations = [max(round(1000 / self._rate), 20)] * len(frames)

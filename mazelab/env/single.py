@@ -11,6 +11,7 @@ from mazelab.env.common import METADATA, WINDOW_SIZE, Common
 from mazelab.env.notice import WaitNotice
 from mazelab.env.options import Options, read_options
 from mazelab.env.resets import checked_seed, read_starts
+from mazelab.env.spaces import new_frames
 from mazelab.errors import UsageError
 from mazelab.level.compile import as_text
 from mazelab.level.supply import LevelSupply
@@ -57,7 +58,7 @@ class MazeEnv(Common, gym.Env[Any, Any]):
         if not self._is_running:
             self._require_started()
             raise gym.error.ResetNeeded("The episode has ended. Call reset() to start another.")
-        frames = self._batch.new_frames(1)
+        frames = new_frames(self._boxes, 1)
         self._batch.start_step(self._actions.control(action), frames, resets_at_once=False)
         self._batch.finish_step()
         return self._one_observation(frames, 0), *self._outcome()
@@ -128,7 +129,7 @@ class MazeEnv(Common, gym.Env[Any, Any]):
         return self._batch.simulation
 
     def _observed(self) -> Observed:
-        frames = self._batch.new_frames(1)
+        frames = new_frames(self._boxes, 1)
         self._batch.observe(frames)
         return self._one_observation(frames, 0), self._outcome()[-1]
 

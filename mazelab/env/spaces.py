@@ -12,6 +12,7 @@ from gymnasium import spaces
 from mazelab.env.options import Options
 from mazelab.errors import UsageError
 from mazelab.level.plan import MAX_SIDE
+from mazelab.render.base import Frames
 from mazelab.render.camera import SKY_DEPTH
 from mazelab.render.classes import SEGMENTATION_CLASSES
 from mazelab.sim import actions
@@ -29,6 +30,10 @@ def observation_boxes(options: Options) -> dict[str, spaces.Box]:
         "velocity": lambda: spaces.Box(-10, 10, (3,), np.float32),
     }
     return {name: makers[name]() for name in options.observations}
+
+
+def new_frames(boxes: dict[str, spaces.Box], count: int) -> Frames:
+    return {name: np.empty((count, *box.shape), box.dtype) for name, box in boxes.items()}
 
 
 def batched(space: Any, count: int) -> spaces.Space[Any]:

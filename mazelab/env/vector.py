@@ -16,7 +16,7 @@ from mazelab.env.notice import WaitNotice
 from mazelab.env.options import Options, read_options
 from mazelab.env.remote import RemoteBatch, WorkerPool
 from mazelab.env.resets import checked_seed, read_starts
-from mazelab.env.spaces import batched
+from mazelab.env.spaces import batched, new_frames
 from mazelab.env.vector_options import VECTOR_DEFAULTS, VectorOptions, read_vector_options
 from mazelab.errors import UsageError
 from mazelab.level.compile import as_text
@@ -72,7 +72,7 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
                 for g in self.groups
             ]
             self._lender = Lender(private_store(self._boxes, vector.count))
-            self._reused = {} if vector.copy else self._new_frames(vector.count)
+            self._reused = {} if vector.copy else new_frames(self._boxes, vector.count)
         self._in_flight: dict[int, Frames] = {}
         self._notice = WaitNotice(options, max(vector.workers, 1))
 
@@ -210,13 +210,10 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
                 'Autoreset is disabled and an episode has ended: reset(options={"reset_mask": …}).'
             )
 
-    def _new_frames(self, count: int) -> Frames:
-        return {name: np.empty((count, *box.shape), box.dtype) for name, box in self._boxes.items()}
-
     def _frames_for(self, envs: slice) -> Frames:
         if not self._vector.copy:
             return _rows(self._reused, envs)
-        return self._lender.lend(envs) or self._new_frames(envs.stop - envs.start)
+        return self._lender.lend(envs) or new_frames(self._boxes, envs.stop - envs.start)
 
     def _start(self, group: int, controls: np.ndarray, frames: Frames) -> None:
         at_once = self._vector.autoreset_mode is AutoresetMode.SAME_STEP

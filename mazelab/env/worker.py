@@ -16,6 +16,7 @@ from mazelab.env.batch import Batch
 from mazelab.env.options import Options
 from mazelab.env.resets import Start
 from mazelab.env.shared import NOT_COMPILING, Shared
+from mazelab.env.spaces import new_frames
 from mazelab.level.supply import BackgroundSupply, LevelSupply
 from mazelab.processes import follow_parent
 from mazelab.render.choice import Choice, make_renderer
@@ -40,7 +41,7 @@ def warm_kernels(options: Options) -> None:
     renderer = make_renderer(Choice("cpu", ""), 0, options.width, options.height, threads=1)
     batch = Batch(options, 1, renderer, LevelSupply(options.level_source(), None), first_env=0)
     batch.reset([Start(0, seed=0)])
-    batch.start_step(np.zeros((1, CONTROL_COUNT), np.float32), batch.new_frames(1), False)
+    batch.start_step(np.zeros((1, CONTROL_COUNT), np.float32), new_frames(batch.boxes, 1), False)
     batch.finish_step()
 
 

@@ -41,7 +41,7 @@ AGENT = np.dtype(
         ("ammo", "<i4"),
         ("is_firing", "<i4"),
         ("bins_visited", "<i4"),
-        ("spare", "<i4"),
+        ("spare", "<i4"),  # in place of padding, whose bytes a copy may leave undefined
     ],
     align=True,
 )

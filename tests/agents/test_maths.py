@@ -71,13 +71,14 @@ def test_patches_are_a_strided_convolution(random, wide):
     frames = random.integers(256, size=(2, 24, 32, 3), dtype=np.uint8)
     kernel = tf.reshape(layer.kernel, (6, wide, 3, -1))
     expected = tf.nn.relu(tf.nn.conv2d(np.float32(frames) / 64 - 2, kernel, (6, wide), "VALID"))
-    assert layer(frames).numpy() == pytest.approx(expected.numpy().reshape(2, -1), abs=1e-4)
+    features = layer(layer.cut(frames))
+    assert features.numpy() == pytest.approx(expected.numpy().reshape(2, -1), abs=1e-4)
 
 
 def test_the_update_graph_does_not_grow_with_the_gradient_steps():
     def operations(steps):
         config = Config(epochs=steps // 4, minibatches=4)
-        shapes = [(4096, 24, 32, 3), (4096, 3), (4096, 5), (steps, 1024), (2,)]
+        shapes = [(4096, 32, 72), (4096, 3), (4096, 5), (steps, 1024), (2,)]
         specs = map(tf.TensorSpec, shapes, ("uint8", "float32", "float32", "int32", "float32"))
         traced = tf.function(Learner(config, Policy(config, ACTIONS)).graph, autograph=False)
         graph = traced.get_concrete_function(*specs).graph.as_graph_def()
@@ -98,7 +99,8 @@ def test_training_sees_the_memory_that_acting_had(random):
         policy.advance(
             context, memory, random.integers(4, size=3), random.random(3), np.arange(3) == t - 3
         )
-    unrolled = policy.unroll(np.concatenate(frames[2:]), np.concatenate(contexts[2:]), length=6)[1]
+    prepared = policy.prepare(np.concatenate(frames[2:]))
+    unrolled = policy.unroll(prepared, np.concatenate(contexts[2:]), length=6)[1]
     assert unrolled.numpy().reshape(6, 3) == pytest.approx(np.array(values[2:]), abs=1e-4)
     assert not contexts[4][0].any() and contexts[4][1].any()
 
@@ -107,7 +109,7 @@ def lopsidedly_trained(config, frames, contexts):
     policy = Policy(config, ACTIONS)
 
     def loss_of(step):
-        logits, values, _ = policy.unroll(frames, contexts, length=1)
+        logits, values, _ = policy.unroll(policy.prepare(frames), contexts, length=1)
         liking = tf.reduce_mean(tf.nn.log_softmax(logits)[:, 1])
         return [tf.reduce_mean(tf.square(values - 1)) - liking]
 
@@ -128,8 +130,8 @@ def test_acting_and_learning_run_the_same_network(random, settings):
     config = Config(**settings)
     frames, contexts = situations(config, random)
     policy = lopsidedly_trained(config, frames, contexts)
-    outputs = policy.actor()(frames, contexts), policy.unroll(frames, contexts, length=1)
-    for acted, learnt in zip(*outputs, strict=True):
+    unrolled = policy.unroll(policy.prepare(frames), contexts, length=1)
+    for acted, learnt in zip(policy.actor()(frames, contexts), unrolled, strict=True):
         assert acted.dtype == np.float32
         assert acted == pytest.approx(np.asarray(learnt), abs=1e-3)
 

@@ -46,7 +46,9 @@ def test_the_table_averages_seeds_and_keeps_other_settings_apart():
         record("ppo", 14, [3, 14], clip=0.3),
         record("a.py:x|<b>", 1, [1]),
     ]
-    rows = [" ".join(line.split()) for line in tables(grouped(records), None, []).splitlines()]
+    rows = [
+        " ".join(line.split()) for line in tables(grouped(records), "test", None, []).splitlines()
+    ]
     for expected in (
         "| ppo_plus_eco | 22.0 ± 2.0 (2) |",
         "| ppo clip=0.1 | 3.0 ± 0.5 (1) |",
@@ -57,6 +59,12 @@ def test_the_table_averages_seeds_and_keeps_other_settings_apart():
         "| ppo clip=0.3 | 2.00 |",
     ):
         assert expected in rows
+
+
+def test_the_table_can_show_validation_scores():
+    run = record("ppo", 3, [3]) | {"valid": {"mean": 7, "error": 0.25}}
+    table = tables(grouped([run]), "valid", None, [])
+    assert "on valid levels" in table and "7.0 ± 0.2 (1)" in table and "3.0" not in table
 
 
 def test_the_demo_leaves_a_curve_and_a_video(tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ class IntrinsicCuriosity(Bonus):
         self._encoder = (
             patch_encoder(config, config.embedding_size, "elu") if is_compact else icm_encoder()
         )
-        frames = np.zeros((2, 1, config.height, config.width, 3), np.uint8)
+        frames = self._encoder.prepare(np.zeros((2, 1, config.height, config.width, 3), np.uint8))
         size, hidden = self._encoder(frames[0]).shape[-1], 64 if is_compact else 256
         self._forward = Stack(layers.Dense(hidden, "relu"), layers.Dense(size))
         self._inverse = Stack(layers.Dense(hidden, "relu"), layers.Dense(action_count))
@@ -45,7 +45,8 @@ class IntrinsicCuriosity(Bonus):
         self._train = compiled(self._train_graph)
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
-        frames, actions, span = rollout.frames, rollout.actions, _STEPS_PER_CALL
+        frames = self._encoder.prepare(rollout.frames)
+        actions, span = rollout.actions, _STEPS_PER_CALL
         starts = range(0, len(actions), span)
         errors = np.concatenate(
             [self._surprises(frames[t : t + span + 1], actions[t : t + span]) for t in starts]
@@ -61,7 +62,7 @@ class IntrinsicCuriosity(Bonus):
             len(steps), size=(self.config.icm_batches, 1, self.config.icm_batch_size)
         )
         steps, envs = steps[chosen], envs[chosen]
-        pairs = rollout.frames[steps + np.arange(2)[:, None], envs]
+        pairs = self._encoder.prepare(rollout.frames[steps + np.arange(2)[:, None], envs])
         return {"curiosity_loss": float(self._train(pairs, rollout.actions[steps, envs])[0])}
 
     def state(self) -> dict[str, np.ndarray]:

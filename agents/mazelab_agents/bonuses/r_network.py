@@ -44,7 +44,9 @@ class RNetwork:
             self._comparator = Stack(Distance())
         else:
             self._encoder, self._comparator = resnet18(config), _original_comparator()
-        self._judge(np.zeros((1, 3, config.height, config.width, 3), np.uint8), training=False)
+        self._prepare = self._encoder.prepare
+        triple = np.zeros((1, 3, config.height, config.width, 3), np.uint8)
+        self._judge(self._prepare(triple), training=False)
         self.model = Model([*self._encoder.layers, *self._comparator.layers], 1e-7, max_norm=None)
         self._embed = compiled(self._encoder)
         self._compare = compiled(lambda new, old: self._comparator([new, old]))
@@ -59,7 +61,7 @@ class RNetwork:
         if self._is_compact:
             embed = freeze(*self._encoder.layers)
             self._bias = float(self._comparator.layers[0].bias.numpy())
-        pieces = [embed(flat[i : i + size]) for i in range(0, len(flat), size)]
+        pieces = [embed(self._prepare(flat[i : i + size])) for i in range(0, len(flat), size)]
         return np.concatenate(pieces).reshape(*frames.shape[:-3], -1)
 
     def compare(self, embeddings: np.ndarray, memories: np.ndarray) -> np.ndarray:
@@ -80,13 +82,14 @@ class RNetwork:
         for done in range(0, batches, _BATCHES_PER_CALL):
             shape = min(_BATCHES_PER_CALL, batches - done), self._config.r_batch_size
             if (triples := history.triples(shape[0] * shape[1], random)) is not None:
-                results.append(self._train(triples.reshape(*shape, *triples.shape[1:])))
+                batched = triples.reshape(*shape, *triples.shape[1:])
+                results.append(self._train(self._prepare(batched)))
         return np.mean(results, axis=0) if results else np.full(2, np.nan)
 
     def test(self, history: History, batches: int, random: np.random.Generator) -> np.ndarray:
         """Like `train`, without learning."""
         drawn = (history.triples(self._config.r_batch_size, random) for _ in range(batches))
-        results = [self._test(triples) for triples in drawn if triples is not None]
+        results = [self._test(self._prepare(triples)) for triples in drawn if triples is not None]
         return np.mean(results, axis=0) if results else np.full(2, np.nan)
 
     def _train_graph(self, batches: Any) -> Any:

@@ -46,8 +46,8 @@ class EglRenderer(Renderer):
         self._has_geometry |= any(sizes[1:])
 
         world = simulation.world
-        with self._context.current() as gl:
-            pipeline = self._pipeline_for(gl, simulation)
+        pipeline = self._pipeline_for(self._context, simulation)
+        with self._context.current():
             _upload_new_levels(pipeline, simulation)
             count = _describe(world, envs, self._sky_width, self._cameras, self._panels)
             pipeline.upload("cameras", self._cameras[: len(envs)])
@@ -71,14 +71,15 @@ class EglRenderer(Renderer):
                 self._context.put_aside()
         self._context = self._pipeline = None
 
-    def _pipeline_for(self, gl: Any, simulation: Simulation) -> Pipeline:
+    def _pipeline_for(self, context: Context, simulation: Simulation) -> Pipeline:
         world = simulation.world
         needs = world.levels.shape, world.openings.shape, world.things.shape, self._has_geometry
         if self._pipeline is None or needs != self._fitted:
-            outgrown = self._pipeline
-            self._pipeline = Pipeline(gl, world, self._width, self._height, self._has_geometry)
-            if outgrown:  # Only now: moderngl rebinds the last framebuffer as it makes new ones.
-                outgrown.release()
+            if self._pipeline:
+                context.free(self._pipeline)
+                self._pipeline = None
+            with context.current() as gl:
+                self._pipeline = Pipeline(gl, world, self._width, self._height, self._has_geometry)
             self._fitted, count = needs, len(world.agents)
             self._cameras = np.zeros((count, 8), np.float32)
             self._panels = np.zeros((count * panel_limit(world), PANEL_FIELDS), np.float32)
