@@ -82,7 +82,7 @@ class Config:
     icm_batch_size: int = _setting(192, "ICM: transitions per batch", 1)
     icm_forward_share: float = _setting(0.2, "ICM: the forward model's share of its loss", 0, 1)
 
-    eval_interval: int = _setting(1_000_000, "steps between evaluations", 1)
+    eval_interval: int = _setting(1_000_000, "steps between evaluations", 1, resumable=True)
     eval_episodes: int = _setting(16, "levels per split in each evaluation", 1)
     final_episodes: int = _setting(200, "levels per split in the last evaluation", 1)
 

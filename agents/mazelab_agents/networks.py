@@ -22,17 +22,20 @@ class Patches(keras.Layer):
 
     def __init__(self, config: Config) -> None:
         super().__init__(autocast=False)
-        self._tall, self._columns = config.patch_height, config.width // config.patch_width
-        self._patches = config.height // config.patch_height * self._columns
-        self._patch_row = np.dtype((np.void, 3 * config.patch_width))
-        shape = self._tall * self._patch_row.itemsize, config.patch_features
+        tall, row_bytes = config.patch_height, 3 * config.patch_width
+        rows, columns = config.height // tall, config.width // config.patch_width
+        self._patches = rows * columns
+        self._word = np.dtype(f"u{math.gcd(row_bytes, 8)}")  # Single bytes would be slow to move.
+        words = np.arange(config.height * config.width * 3 // self._word.itemsize)
+        self._order = words.reshape(rows, tall, columns, -1).swapaxes(1, 2).ravel()
+        shape = tall * row_bytes, config.patch_features
         self.kernel = self.add_weight(shape, keras.initializers.Orthogonal(RELU_GAIN))
         self.bias = self.add_weight(shape[1:], "zeros")
 
     def cut(self, frames: np.ndarray) -> np.ndarray:
-        """(…, height, width, 3) frames to (…, patches, bytes), moving a patch's rows whole."""
-        rows = np.ravel(frames).view(self._patch_row).reshape(-1, self._tall, self._columns)
-        pixels = np.ravel(rows.swapaxes(1, 2)).view(np.uint8)
+        """(…, height, width, 3) frames to (…, patches, bytes)."""
+        words = np.ravel(frames).view(self._word).reshape(-1, len(self._order))
+        pixels = words.take(self._order, axis=1, mode="wrap").view(np.uint8)  # the quickest mode
         return pixels.reshape(*frames.shape[:-3], self._patches, -1)
 
     def call(self, patches: Any) -> Any:
