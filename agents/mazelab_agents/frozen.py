@@ -28,24 +28,22 @@ def freeze(*layers: Any) -> Function:
 
 def _dense(layer: Any) -> Function:
     rectifies = {keras.activations.relu: True, keras.activations.linear: False}[layer.activation]
-    return _affine(layer.kernel.numpy(), layer.bias.numpy(), rectifies)
+    kernel, bias = layer.kernel.numpy(), layer.bias.numpy()
+    return lambda x: _add_bias(x @ kernel, bias, rectifies)
 
 
 def _patches(layer: Patches) -> Function:
-    kernel, bias = layer.for_raw_pixels()
-    affine = _affine(kernel.numpy(), bias.numpy(), rectifies=True)
+    kernel, bias = (weight.numpy() for weight in layer.for_raw_pixels())
+    bias = np.tile(bias, layer.patches)
 
     def apply(patches: np.ndarray) -> np.ndarray:
-        pixels = patches.reshape(-1, patches.shape[-1]).astype(np.float32)
-        return affine(pixels).reshape(len(patches), -1)
+        products = patches.astype(np.float32) @ kernel
+        return _add_bias(products.reshape(len(patches), -1), bias, rectifies=True)
 
     return apply
 
 
-def _affine(kernel: np.ndarray, bias: np.ndarray, rectifies: bool) -> Function:
-    def apply(x: np.ndarray) -> np.ndarray:
-        y = x @ kernel
-        y += bias
-        return np.maximum(y, 0, out=y) if rectifies else y
-
-    return apply
+def _add_bias(x: np.ndarray, bias: np.ndarray, rectifies: bool) -> np.ndarray:
+    x += bias
+    # NumPy's maximum with a scalar is not vectorised.
+    return np.maximum(x, np.zeros_like(bias), out=x) if rectifies else x

@@ -24,7 +24,7 @@ class Patches(keras.Layer):
         super().__init__(autocast=False)
         tall, row_bytes = config.patch_height, 3 * config.patch_width
         rows, columns = config.height // tall, config.width // config.patch_width
-        self._patches = rows * columns
+        self.patches = rows * columns
         self._word = np.dtype(f"u{math.gcd(row_bytes, 8)}")  # Single bytes would be slow to move.
         words = np.arange(config.height * config.width * 3 // self._word.itemsize)
         self._order = words.reshape(rows, tall, columns, -1).swapaxes(1, 2).ravel()
@@ -36,13 +36,13 @@ class Patches(keras.Layer):
         """(…, height, width, 3) frames to (…, patches, bytes)."""
         words = np.ravel(frames).view(self._word).reshape(-1, len(self._order))
         pixels = words.take(self._order, axis=1, mode="wrap").view(np.uint8)  # the quickest mode
-        return pixels.reshape(*frames.shape[:-3], self._patches, -1)
+        return pixels.reshape(*frames.shape[:-3], self.patches, -1)
 
     def call(self, patches: Any) -> Any:
         pixels = tf.cast(tf.reshape(patches, (-1, patches.shape[-1])), tf.float32)
         kernel, bias = self.for_raw_pixels()
         features = tf.nn.relu(tf.nn.bias_add(pixels @ kernel, bias))
-        return tf.reshape(features, (-1, self._patches * kernel.shape[1]))
+        return tf.reshape(features, (-1, self.patches * kernel.shape[1]))
 
     def for_raw_pixels(self) -> tuple[Any, Any]:
         """The input is (pixels − 128) / 64. Scaling the weights instead saves two passes."""

@@ -157,15 +157,15 @@ def test_similarity_is_the_90th_percentile():
 
 
 def near_if_equal(embeddings, memories):
-    return logit(np.where(memories[..., 0] == embeddings, 0.9, 0.2))
+    return logit(np.where(memories.swapaxes(1, 2) == embeddings, 0.9, 0.2))
 
 
 def test_the_memory_rule(random):
     memory = EpisodicMemory(envs=1, capacity=2, size=1, is_fifo=True)
 
     def visit(place, is_first=False):
-        bonus = memory.visit(np.array([[place]]), np.array([is_first]), near_if_equal, random)
-        return pytest.approx(bonus[0]), memory.entries[0, : memory.stored[0], 0].tolist()
+        bonus = memory.visit(np.array([[[place]]]), np.array([[is_first]]), near_if_equal, random)
+        return pytest.approx(bonus[0, 0]), memory.entries[0, : memory.stored[0], 0].tolist()
 
     assert visit(1, is_first=True) == (0, [1])
     assert visit(1) == (0.5 - 0.9, [1])
@@ -175,10 +175,23 @@ def test_the_memory_rule(random):
     assert visit(2, is_first=True) == (0, [2])
 
 
+@pytest.mark.parametrize("is_fifo", [True, False])
+def test_many_steps_at_once_equal_one_at_a_time(random, is_fifo):
+    places, is_first = random.integers(12, size=(60, 5, 1)), random.random((60, 5)) < 0.05
+
+    def visit(pieces):
+        memory, slots = EpisodicMemory(5, 4, 1, is_fifo), np.random.default_rng(0)
+        spans = zip(np.split(places, pieces), np.split(is_first, pieces), strict=True)
+        bonuses = np.concatenate([memory.visit(*span, near_if_equal, slots) for span in spans])
+        return bonuses.tolist(), memory.entries.tolist()
+
+    assert visit(pieces=2) == visit(pieces=60)
+
+
 def test_a_full_memory_overwrites_a_random_entry(random):
     memory = EpisodicMemory(envs=400, capacity=4, size=1, is_fifo=False)
-    for place in range(1, 6):
-        memory.visit(np.full((400, 1), place), np.full(400, place == 1), near_if_equal, random)
+    places = np.tile(np.arange(1, 6)[:, None], 400)
+    memory.visit(places[..., None], places == 1, near_if_equal, random)
     assert (memory.entries[..., 0] == 5).sum(axis=0) == pytest.approx([100] * 4, abs=30)
 
 
@@ -197,8 +210,8 @@ def test_episodic_curiosity_pays_after_its_warm_up(monkeypatch):
 def test_the_compact_comparator_is_a_bias_less_the_squared_distance():
     network = RNetwork(Config(embedding_size=2))
     network.embed(np.zeros((1, 24, 32, 3), np.uint8))
-    logits = network.compare(np.float32([[1, 2]]), np.float32([[[1, 2], [4, 6]]]))
-    assert logits.tolist() == [[2, 2 - 25]]
+    logits = network.compare(np.float32([[[1, 2]]]), np.float32([[[1, 2], [4, 6]]]))
+    assert logits.tolist() == [[[2, 2 - 25]]]
 
 
 def test_pairs_are_near_or_far_within_one_episode(random):

@@ -20,6 +20,7 @@ from mazelab_agents.rollout import Rollout
 
 log = logging.getLogger(__name__)
 
+_STEPS_PER_VISIT = 32
 _ASSESSED_BATCHES = 16
 _R_FILE = "r_networks/r_network.npz"
 _R_PREFIX = "bonus/r_network"
@@ -39,12 +40,15 @@ class EpisodicCuriosity(Bonus):
             self._load_network(_find_network(Path(config.r_networks_path)))
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
-        compare = self.network.compare
+        def visit(frames: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+            embeddings = self.network.embed(frames)
+            return self.memory.visit(embeddings, is_first, self.network.compare, self.random)
+
         if not self.memory.stored.any():  # The run's very first frames.
-            first = self.network.embed(rollout.frames[0])
-            self.memory.visit(first, np.ones(len(first), bool), compare, self.random)
-        steps = zip(self.network.embed(rollout.frames[1:]), rollout.ended, strict=True)
-        return np.array([self.memory.visit(*step, compare, self.random) for step in steps])
+            visit(rollout.frames[:1], np.ones_like(rollout.ended[:1]))
+        frames, ended, span = rollout.frames[1:], rollout.ended, _STEPS_PER_VISIT
+        starts = range(0, len(ended), span)
+        return np.concatenate([visit(frames[t : t + span], ended[t : t + span]) for t in starts])
 
     def assess(self, rollout: Rollout) -> dict[str, float]:
         steps, envs = rollout.actions.shape

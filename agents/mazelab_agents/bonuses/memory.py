@@ -7,7 +7,7 @@ import numpy as np
 THRESHOLD = 0.5
 _PERCENTILE = 0.9
 
-# From (N, D) embeddings and (N, M, D) memories to (N, M) logits of being a few steps apart.
+# From (N, T, D) embeddings and (N, M, D) memories to (N, T, M) logits of being a few steps apart.
 Comparator = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -24,26 +24,36 @@ class EpisodicMemory:
         compare: Comparator,
         random: np.random.Generator,
     ) -> np.ndarray:
-        """Each env's bonus for its new frame, which is stored if it is unlike what came before.
+        """Bonuses for (T, N) new frames. Each is stored if it is unlike what came before it.
 
         An episode's first frame replaces the memory and earns nothing.
         """
-        capacity = self.entries.shape[1]
-        self.stored[is_first] = 0
-        counts = np.minimum(self.stored, capacity)
-        similarities = similarity(
-            compare(embeddings, self.entries[:, : max(counts.max(), 1)]), counts
-        )
+        envs, capacity, size = self.entries.shape
+        # One large comparison, with all that the memory may come to hold, beats one a step.
+        new = embeddings.swapaxes(0, 1)
+        candidates = np.concatenate([self.entries, new], axis=1)
+        logits = compare(new, candidates)
+        first_candidates = np.arange(envs) * candidates.shape[1]
+        held = first_candidates[:, None] + np.arange(capacity)
+        bonuses = np.zeros(is_first.shape)
+        for t in range(len(embeddings)):
+            self.stored[is_first[t]] = 0
+            counts = np.minimum(self.stored, capacity)
+            similarities = similarity(logits[:, t].take(held, mode="wrap"), counts)  # quickest mode
+            bonuses[t] = THRESHOLD - similarities
+            novel = np.flatnonzero(similarities < THRESHOLD)
+            held[novel, self._claim_slots(novel, random)] = first_candidates[novel] + capacity + t
+        self.entries = candidates.reshape(-1, size).take(held, axis=0)
+        return np.where(is_first, 0, bonuses)
 
-        novel = np.flatnonzero(similarities < THRESHOLD)
-        slots = self.stored[novel]
+    def _claim_slots(self, envs: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        slots, capacity = self.stored[envs], self.entries.shape[1]
+        self.stored[envs] += 1
         if self._is_fifo:
-            slots %= capacity
-        elif (is_full := slots >= capacity).any():
+            return slots % capacity
+        if (is_full := slots >= capacity).any():
             slots[is_full] = random.integers(capacity, size=is_full.sum())
-        self.entries[novel, slots] = embeddings[novel]
-        self.stored[novel] += 1
-        return np.where(is_first, 0, THRESHOLD - similarities)
+        return slots
 
 
 def similarity(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -65,16 +65,16 @@ class RNetwork:
         return np.concatenate(pieces).reshape(*frames.shape[:-3], -1)
 
     def compare(self, embeddings: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        """Logits for (N, D) embeddings from `embed` against (N, M, D) earlier ones."""
-        if self._is_compact:  # In NumPy: it runs at every step, and is less work than a TF call.
-            products = (memories @ embeddings[..., None])[..., 0]
-            squares = np.einsum("nmd,nmd->nm", memories, memories)
-            return self._bias + 2 * products - squares - np.square(embeddings).sum(1, keepdims=True)
+        """Logits for (N, T, D) embeddings from `embed` against (N, M, D) others."""
+        if self._is_compact:
+            logits = 2 * embeddings @ memories.swapaxes(1, 2)
+            logits -= np.einsum("nmd,nmd->nm", memories, memories)[:, None]
+            logits += self._bias - np.square(embeddings).sum(axis=2, keepdims=True)
+            return logits
         envs, count, size = memories.shape
-        full = np.zeros((envs, self._config.memory_size, size), np.float32)  # One shape, one trace.
-        full[:, :count] = memories
-        new = np.repeat(embeddings, full.shape[1], axis=0)
-        return self._compare(new, full.reshape(-1, size)).reshape(envs, -1)[:, :count]
+        old = memories.reshape(-1, size)
+        steps = [self._compare(new.repeat(count, axis=0), old) for new in embeddings.swapaxes(0, 1)]
+        return np.reshape(steps, (-1, envs, count)).swapaxes(0, 1)
 
     def train(self, history: History, batches: int, random: np.random.Generator) -> np.ndarray:
         """Returns the mean loss and accuracy; NaN if the history has no examples yet."""
