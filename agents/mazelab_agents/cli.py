@@ -1,6 +1,7 @@
 """The agent's commands, which `mazelab` finds through entry points."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -15,6 +16,12 @@ from mazelab_agents.presets import configure
 from mazelab_agents.settings_flags import add_setting_flags, given_settings, whole_number
 
 Runner = Callable[[argparse.Namespace], int | None]
+
+
+def _physical_cores() -> int:
+    """Those that this process may use, where a scheduler has lent it a few."""
+    cores = psutil.cpu_count(logical=False) or 1
+    return min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
 
 
 def _positive(text: str) -> int:
@@ -118,7 +125,7 @@ def sweep(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument(
         "--jobs",
         type=_positive,
-        default=psutil.cpu_count(logical=False) or 1,
+        default=_physical_cores(),
         help="local runs at once",
     )
     parser.add_argument("--retries", type=int, default=3, help="for a run that dies (default: 3)")

@@ -32,7 +32,7 @@ def launch(workdir: Path, config: Config) -> Record:
     if folder.result_file.exists():
         log.info("This run has already finished.")
         return storage.read_json(folder.result_file)
-    check_memory(config)
+    runs_that_fit(config)
 
     drawn = dataclasses.replace(config, renderer=folder.resolved_renderer() or config.renderer)
     groups = 1 + config.overlap
@@ -64,7 +64,8 @@ def launch(workdir: Path, config: Config) -> Record:
     return record
 
 
-def check_memory(config: Config) -> None:
+def runs_that_fit(config: Config) -> int:
+    """How many such runs the memory holds at once. Refuses if it holds none."""
     frame = config.width * config.height * 3
     rollout = 2 * frame * (config.rollout_steps + 1) * config.num_env  # and TensorFlow's copy
     keeps_history = config.method == "ppo_plus_eco" or (
@@ -81,6 +82,7 @@ def check_memory(config: Config) -> None:
             f"{min(limits) / 1e9:,.1f} GB. Its frame history takes {history / 1e9:,.1f} GB "
             f"(lower --r_history) and its rollout {rollout / 1e9:,.1f} GB (lower --num_env)."
         )
+    return int(min(limits) // needed)
 
 
 @contextlib.contextmanager

@@ -17,7 +17,9 @@ _MAX_FILE_BYTES = 1 << 20
 
 def add_setting_flags(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     parser.add_argument("--config", type=Path, help="a TOML file of settings; flags override it")
-    group = parser.add_argument_group("settings (defaults are those of the fast preset)")
+    group = parser.add_argument_group(
+        "settings (defaults are ppo_plus_eco's, under the fast preset)"
+    )
     for field in dataclasses.fields(Config):
         if field.name in without:
             continue

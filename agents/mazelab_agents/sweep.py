@@ -1,5 +1,6 @@
 """Many runs, as local processes or as Ray tasks. A run that dies resumes from its checkpoint."""
 
+import contextlib
 import dataclasses
 import logging
 import os
@@ -9,12 +10,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from mazelab import UsageError
 from mazelab_agents import runtime
 from mazelab_agents.config import Config
-from mazelab_agents.launch import check_memory, launch
+from mazelab_agents.launch import launch, runs_that_fit
 from mazelab_agents.run_folder import RunFolder, RunInUseError
 
 log = logging.getLogger(__name__)
@@ -40,9 +41,9 @@ def run_sweep(
     if ray_address:
         endings = _on_ray(workdir, todo, retries, ray_address)
     else:
-        for config in todo:
-            check_memory(config)
-        endings = _locally(workdir, todo, retries, jobs)
+        if (fitting := min(map(runs_that_fit, todo))) < min(jobs, len(todo)):
+            log.warning("Running %d at a time, since the memory holds no more.", fitting)
+        endings = _locally(workdir, todo, retries, min(jobs, fitting))
 
     failures = 0
     for number, (config, failure) in enumerate(endings, start=1):
@@ -99,12 +100,13 @@ def _on_ray(workdir: Path, configs: list[Config], retries: int, address: str) ->
 
     # A fresh process for each run, because TensorFlow's thread counts are fixed once set.
     task = ray.remote(max_calls=1, max_retries=retries, retry_exceptions=True)(_train)
-    pending = {
-        task.options(num_cpus=max(config.threads, 1) + config.num_workers).remote(
-            workdir, config
-        ): config
-        for config in configs
-    }
+    whole_node = min(filter(None, (n["Resources"].get("CPU") for n in ray.nodes())), default=1)
+
+    def start(config: Config) -> Any:
+        cores = config.threads + config.num_workers if config.threads else whole_node
+        return task.options(num_cpus=cores).remote(workdir, config, Path.cwd())
+
+    pending = {start(config): config for config in configs}
     try:
         while pending:
             (done,), _ = ray.wait(list(pending))
@@ -117,8 +119,10 @@ def _on_ray(workdir: Path, configs: list[Config], retries: int, address: str) ->
         ray.shutdown()
 
 
-def _train(workdir: Path, config: Config) -> str | None:
+def _train(workdir: Path, config: Config, current_folder: Path) -> str | None:
     """Returns a refusal instead of raising it, so that Ray does not retry."""
+    with contextlib.suppress(OSError):  # Only relative paths in the settings need it.
+        os.chdir(current_folder)
     for seconds_left in reversed(range(_LOCK_PATIENCE)):
         try:
             launch(workdir, config)

@@ -28,7 +28,14 @@ class TrainedAgent:
         self.config = dataclasses.replace(config, scenario=scenario, cache_dir="", renderer="cpu")
         with make_env(self.config, "test") as env:
             self._policy = Policy(self.config, env.action_names)
-        self._policy.model.restore(storage.within("policy", self._saved.arrays))
+        try:
+            self._policy.model.restore(storage.within("policy", self._saved.arrays))
+        except UsageError:
+            if scenario == config.scenario:
+                raise
+            raise UsageError(
+                f"{scenario} has other actions than {config.scenario}, where this agent trained."
+            ) from None
 
     def evaluate(self, split: str, episodes: int) -> Evaluation:
         return evaluate(self.config, self._policy, split, episodes)

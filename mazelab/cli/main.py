@@ -15,6 +15,9 @@ from mazelab.errors import MazeLabError, UsageError
 
 Runner = Callable[[argparse.Namespace], int | None]
 
+_WRONG_PATH = (
+    FileNotFoundError | FileExistsError | IsADirectoryError | NotADirectoryError | PermissionError
+)
 _GROUP = "mazelab.commands"
 _BUILT_IN = {
     "list": "mazelab.cli.tasks:list_tasks",
@@ -51,7 +54,7 @@ def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (MazeLabError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError | OSError) else 1
+        return 2 if isinstance(error, UsageError | _WRONG_PATH) else 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

@@ -4,6 +4,7 @@ import logging
 import shlex
 import time
 from collections.abc import Mapping
+from pathlib import Path
 
 from mazelab.env.options import Options
 from mazelab.level.database import default_cache_dir
@@ -43,9 +44,12 @@ class WaitNotice:
         is_endless = options.pool == MAX_LEVELS
         words += ["--split", options.split]
         words += ["--count", str(DEFAULT_POOL if is_endless else options.pool)]
-        is_folder = options.cache_dir is not None and not options.cache_dir.is_file()
-        if is_folder and options.cache_dir != default_cache_dir().absolute():
-            words += ["--cache-dir", str(options.cache_dir)]
-        changes = [f"num_levels={DEFAULT_POOL}"] * is_endless + ["cache_dir=None"] * (not is_folder)
+        changes, folder = [f"num_levels={DEFAULT_POOL}"] * is_endless, options.cache_dir
+        if folder is None or folder.is_file():
+            # The default is itself a pack where MAZELAB_CACHE_DIR names one.
+            folder = Path("level_cache") if default_cache_dir().is_file() else None
+            changes.append(f"cache_dir={folder and str(folder)!r}")
+        if folder and folder != default_cache_dir().absolute():
+            words += ["--cache-dir", str(folder)]
         first = f"Pass {' and '.join(changes)}, and compile" if changes else "Compile"
         return f"{first} them ahead with: {shlex.join(words)}"

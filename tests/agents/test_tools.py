@@ -1,7 +1,9 @@
+import errno
 import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import cv2
 import psutil
@@ -30,6 +32,11 @@ def test_eval_repeats_the_runs_own_score_and_films(tmp_path, capsys):
 def test_the_bundled_agent_plays_well(capsys):
     assert main(["eval", "--episodes=40"]) == 0
     assert float(capsys.readouterr().out.split(": ")[1].split()[0]) > 19.8
+
+
+def test_an_agent_is_refused_a_task_with_other_actions(capsys):
+    assert main(["eval", "--scenario=NoRewardNoFire"]) == 2
+    assert "norewardnofire has other actions" in capsys.readouterr().err
 
 
 def record(method, final, curve, **settings):
@@ -117,6 +124,20 @@ def test_a_sweep_reports_a_run_that_is_refused(tmp_path, caplog):
     assert "'tiny'" in caplog.text and "resuming" not in caplog.text
 
 
+def test_a_sweep_starts_no_more_runs_than_fit_in_memory(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1.5e9))
+    main(sweep_command(tmp_path, "--action_set=tiny", "--jobs=2")[0])
+    assert "Running 1 at a time" in caplog.text
+
+
+def test_a_failing_disk_is_not_taken_for_a_mistake_that_would_recur(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr("mazelab_agents.launch.launch", fail)
+    assert main(["train", f"--workdir={tmp_path}"]) == 1
+
+
 CLUSTER = """
 import subprocess, sys, time, pathlib
 import ray._private.node, ray.cluster_utils
@@ -130,7 +151,7 @@ try:
     cluster.add_node(include_dashboard=False, **node)
     second = cluster.add_node(**node)
     arguments = [*sys.argv[2:], "--ray-address", cluster.address]
-    sweep = subprocess.Popen([sys.executable, "-m", "mazelab", *arguments])
+    sweep = subprocess.Popen([sys.executable, "-m", "mazelab", *arguments], cwd=sys.argv[1])
     while sweep.poll() is None:
         logs = pathlib.Path(sys.argv[1]).rglob("progress.csv")
         if sum(log.read_text().count("\\n") > 10 for log in logs) == 2:
@@ -145,7 +166,7 @@ finally:
 
 def test_a_ray_sweep_survives_the_loss_of_a_node(tmp_path):
     require("ray")
-    arguments, folders = sweep_command(tmp_path, "--num_timesteps=38400")
+    arguments, folders = sweep_command(tmp_path, "--num_timesteps=38400", "--scenarios=short.toml")
     on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     python("-c", CLUSTER, tmp_path, *arguments, env=os.environ | on_loopback)
     assert_finished_with_one_resume(folders, 300)

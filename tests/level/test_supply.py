@@ -1,7 +1,7 @@
 import shlex
 import time
 
-from helpers import make, wait_until
+from helpers import DATA, make, wait_until
 from mazelab.cli.main import main
 from mazelab.level.maze import Maze
 from mazelab.level.source import LevelSource, UserGenerator
@@ -51,3 +51,12 @@ def test_long_waits_are_reported_once_with_a_command_that_ends_them(tmp_path, ca
     for seed in range(20):
         env.reset(seed=seed)
     assert env.level_stats()["misses"] == 0
+
+
+def test_the_advice_names_a_folder_where_the_default_cache_is_a_pack(monkeypatch, caplog):
+    monkeypatch.setenv("MAZELAB_CACHE_DIR", str(DATA / "v1" / "levels.pack"))
+    named = {"generator_name": "slow", "generator_version": 1}
+    env = make("Custom", num_levels=6, generator=f"{__file__}:slow_corridor", **named)
+    for level in range(6):
+        env.reset(options={"level": level})
+    assert "cache_dir='level_cache'" in caplog.text and "--cache-dir level_cache" in caplog.text
