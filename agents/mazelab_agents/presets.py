@@ -45,9 +45,9 @@ _PAPER: dict[str, Any] = {
     "threads": 0,
 }
 _PAPER_PPO = {"learning_rate": 1.9307e-4, "entropy_weight": 0.0010941}
-# Those of `fast` scored best on validation levels: see docs/results.md.
+# Those of `fast` were chosen on validation levels: see docs/results.md.
 _BY_METHOD: dict[tuple[str, str], dict[str, Any]] = {
-    ("fast", "ppo"): {"learning_rate": 5e-4, "entropy_weight": 0.003},
+    ("fast", "ppo"): {"entropy_weight": 0.05},
     ("fast", "ppo_plus_ec"): {"r_history": 1024},
     ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.15},
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.02},
