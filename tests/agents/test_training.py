@@ -117,7 +117,7 @@ def test_a_time_out_bootstraps_from_the_last_frame(tmp_path):
     env = make_env(config, "train")
     env.reset(seed=config.seed_for("train") + 2)
     steps = [env.step(action) for action in collector.rollout.actions[:60, 2]]
-    value = policy.forward(steps[-1][0][None], policy.new_context(1))[1][0]
+    value = policy.actor()(steps[-1][0][None], policy.new_context(1))[1][0]
     assert collector.opinions.final_values[:, 2] == pytest.approx(
         value * (np.arange(64) == 59), abs=1e-5
     )
