@@ -75,6 +75,14 @@ def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _halves(builder: Any, lanes: Any) -> list[Any]:
+    return [builder.shuffle_vector(lanes, lanes, _indices(range(i, i + 8))) for i in (0, 8)]
+
+
 def _define(operation: Any, on_ints: str, on_floats: str = "") -> None:
     """Teach numba a binary operator, as the named method of LLVM's builder or as a comparison."""
     is_comparison = not on_ints.rstrip("_").isalpha()
@@ -233,13 +241,29 @@ def gather(typing: Any, array: Any, indices: Any) -> Any:
     return _INTS(array, _INTS), lower
 
 
+def _permute_by_halves(builder: Any, values: Any, indices: Any) -> Any:
+    """AVX2 permutes 8 lanes, so look up both halves of the values and let bit 3 choose."""
+
+    def from_half(half: Any) -> Any:
+        parts = [_call(builder, "llvm.x86.avx2.permd", half.type, half, at) for at in places]
+        return builder.shuffle_vector(*parts, _indices(range(LANES)))
+
+    places = _halves(builder, indices)
+    low, high = map(from_half, _halves(builder, values))
+    signs = builder.shl(indices, _indices([28] * LANES))
+    return builder.select(builder.icmp_signed("<", signs, signs.type(None)), high, low)
+
+
 @intrinsic
 def permute(typing: Any, values: Any, indices: Any) -> Any:
     """`values[indices % 16]`: one instruction with AVX-512, and far cheaper than a gather."""
 
     def lower(context: Any, builder: Any, call: Any, given: Any) -> Any:
-        if "+avx512f" in context.codegen().magic_tuple()[2]:  # LLVM does not always find it.
+        # LLVM does not find these instructions by itself.
+        if _has(context, "avx512f"):
             return _call(builder, "llvm.x86.avx512.permvar.si.512", given[0].type, *given)
+        if _has(context, "avx2"):
+            return _permute_by_halves(builder, *given)
         indices = builder.and_(given[1], _indices([LANES - 1] * LANES))
         result = given[0].type(ir.Undefined)
         for lane in map(_I32, range(LANES)):
