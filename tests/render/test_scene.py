@@ -6,6 +6,7 @@ import os
 import cv2
 import numpy as np
 import pytest
+from llvmlite.binding import get_host_cpu_features
 
 from helpers import DATA, EVERYTHING, FIRE, IDLE, LEFT, make, on_map, python
 from mazelab import SEGMENTATION_CLASSES
@@ -41,7 +42,10 @@ def test_reference_frames(name, renderer):
     assert np.abs(scene(name, renderer) - reference(name)).mean() < 0.5
 
 
-def test_a_processor_without_wide_vectors_draws_the_same(tmp_path):
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_a_processor_with_narrower_vectors_draws_the_same(features):
+    if features and not get_host_cpu_features().get("avx2"):
+        pytest.skip("this processor has no AVX2")
     script = (
         "import sys; sys.path[:0] = sys.argv[1:3]; from test_scene import *;"
         "assert all(np.abs(scene(name) - reference(name)).mean() < 0.5 for name in SCENES)"
@@ -51,7 +55,7 @@ def test_a_processor_without_wide_vectors_draws_the_same(tmp_path):
         script,
         DATA.parent,
         DATA.parent / "render",
-        env=os.environ | {"NUMBA_CPU_NAME": "generic"},
+        env=os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features},
     )
 
 

@@ -1,7 +1,7 @@
 """A numba type for 16 numbers at once, so that the pixel loops are vector code by construction.
 
-Python's operators work on lanes, and a scalar operand is repeated. Everything is plain LLVM
-vector IR: it becomes AVX-512, AVX2 or NEON as the processor allows, and scalar code otherwise.
+Python's operators work on lanes, and a scalar operand is repeated. They are LLVM vectors, which
+become AVX-512, AVX2 or NEON as the processor allows, and scalar code otherwise.
 """
 
 import operator
@@ -39,13 +39,14 @@ _INTS, _FLOATS, _MASK = map(_LanesType, _ELEMENTS)
 class _Spelled(ir.Instruction):
     """An instruction that llvmlite's builder has no method for."""
 
-    def __init__(self, builder: Any, kind: Any, name: str, *operands: Any) -> None:
+    def __init__(self, builder: Any, kind: Any, name: str, *operands: Any, tail: str = "") -> None:
         super().__init__(builder.block, kind, name, operands)
+        self._tail = tail
         builder._insert(self)
 
     def descr(self, out: list[str]) -> None:
         operands = ", ".join(f"{each.type} {each.get_reference()}" for each in self.operands)
-        out.append(f"{self.opname} {operands}\n")
+        out.append(f"{self.opname} {operands}{self._tail}\n")
 
 
 def _indices(values: Any) -> Any:
@@ -219,7 +220,10 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
         at = _address(context, builder, array, values, values[2].type)
-        builder.store(values[2], at, align=4)
+        # `volatile` stops LLVM from making AVX2's masked stores, which are slow on AMD.
+        is_avx2 = _has(context, "avx2") and not _has(context, "avx512f")
+        name = "store volatile" if is_avx2 else "store"
+        _Spelled(builder, ir.VoidType(), name, values[2], at, tail=", align 4")
 
     return types.void(array, types.intp, _LanesType(array.dtype)), lower
 
@@ -256,7 +260,7 @@ def _permute_by_halves(builder: Any, values: Any, indices: Any) -> Any:
 
 @intrinsic
 def permute(typing: Any, values: Any, indices: Any) -> Any:
-    """`values[indices % 16]`: one instruction with AVX-512, and far cheaper than a gather."""
+    """`values[indices % 16]`: far cheaper than a gather with AVX-512 or AVX2, and scalar without."""
 
     def lower(context: Any, builder: Any, call: Any, given: Any) -> Any:
         # LLVM does not find these instructions by itself.
