@@ -260,7 +260,7 @@ def _permute_by_halves(builder: Any, values: Any, indices: Any) -> Any:
 
 @intrinsic
 def permute(typing: Any, values: Any, indices: Any) -> Any:
-    """`values[indices % 16]`: far cheaper than a gather with AVX-512 or AVX2, and scalar without."""
+    """`values[indices % 16]`: far cheaper than a gather, given AVX-512 or AVX2."""
 
     def lower(context: Any, builder: Any, call: Any, given: Any) -> Any:
         # LLVM does not find these instructions by itself.
