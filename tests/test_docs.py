@@ -44,6 +44,22 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
+@pytest.mark.parametrize(
+    ("folder", "split"),
+    [*((name, "test") for name in ("table", "noisy_tv", "large", "untuned")), ("tuning", "valid")],
+)
+def test_published_scores_are_those_of_the_records(folder, split):
+    require("matplotlib")
+    from mazelab_agents.records import find_records, grouped
+    from mazelab_agents.report import tables
+
+    def scores(text):
+        return set(re.findall(r"[\d.]+ ± [\d.]+", text))
+
+    rebuilt = tables(grouped(find_records([ROOT / "results" / folder])), split, None, [])
+    assert set() < scores(rebuilt) <= scores((ROOT / "docs/results.md").read_text(encoding="utf-8"))
+
+
 def test_every_task_is_documented():
     text = (ROOT / "docs/tasks.md").read_text(encoding="utf-8")
     assert all(f"`{name.split('-')[1]}`" in text for name in IDS)

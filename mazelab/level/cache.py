@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from mazelab.level.database import FAULTS, Database
 from mazelab.level.entry import seal, unseal
-from mazelab.level.layout import Level
+from mazelab.level.layout import Level, is_sound
 from mazelab.level.pack import Pack
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ class LevelCache:
         self._store: Database | Pack | None = None
         self._retry_at = 0.0
         self._has_warned = False
+        is_sound(np.zeros(0, np.int32))  # Compiled now, or it would count as waiting for levels.
 
     def get(self, keys: Sequence[str]) -> list[Level | None]:
         with self._surviving_faults():
