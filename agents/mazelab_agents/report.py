@@ -16,9 +16,10 @@ _SCORES = (
     "For one seed, marked (1), the error is over levels instead."
 )
 _STEPS = (
-    "Million steps until the training score, a mean of 100 episodes, first reached the target: "
-    "the median over seeds. A dash means never."
+    "Million steps until the training score, a mean of 100 episodes, reached the target and held "
+    "it for five points of its curve: the median over seeds. A dash means never."
 )
+_HELD_POINTS = 5
 
 
 def write_report(
@@ -89,10 +90,16 @@ def _halfway(by_method: dict[str, list[Record]], split: str) -> float:
 
 
 def _steps_to(target: float, runs: list[Record]) -> str:
-    curves = (run["curves"]["train"] for run in runs)
-    firsts = [next((step for step, score in curve if score >= target), np.inf) for curve in curves]
-    median = np.median(firsts)
+    median = np.median([_first_held(target, run["curves"]["train"]) for run in runs])
     return f"{median / 1e6:.2f}" if np.isfinite(median) else "–"
+
+
+def _first_held(target: float, curve: list[tuple[int, float]]) -> float:
+    """A spike is no proof: where success ends an episode, the first to end are the lucky ones."""
+    for i, (step, _) in enumerate(curve):
+        if all(score >= target for _, score in curve[i : i + _HELD_POINTS]):
+            return step
+    return np.inf
 
 
 def _markdown(header: list[str], rows: list[list[str]]) -> str:

@@ -49,7 +49,7 @@ def test_the_table_averages_seeds_and_keeps_other_settings_apart():
     records = [
         record("ppo_plus_eco", 20, [13, 20], seed=1),
         record("ppo_plus_eco", 24, [5, 24], seed=2),
-        record("ppo", 3, [3, 3], clip=0.1),
+        record("ppo", 3, [50, 3], clip=0.1),
         record("ppo", 14, [3, 14], clip=0.3),
         record("a.py:x|<b>", 1, [1]),
     ]
