@@ -1,5 +1,6 @@
-"""For tools that still call setup.py; the metadata is in pyproject.toml."""
+"""Finds the packages, which lie under three roots. The metadata is in pyproject.toml."""
 
-from setuptools import setup
+from setuptools import find_packages, setup
 
-setup()
+envs = find_packages(include=["mazelab", "mazelab.*"])
+setup(packages=[*envs, *find_packages("agents"), "mazelab_levels", "mazelab_levels.maps"])

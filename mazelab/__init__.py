@@ -9,11 +9,11 @@ from mazelab import catalog
 from mazelab.errors import MazeLabError, RendererError, UsageError, WorkerError
 
 if TYPE_CHECKING:
-    from mazelab.env.recorder import Recorder
     from mazelab.env.single import MazeEnv
     from mazelab.env.vector import MazeVectorEnv
     from mazelab.render.classes import SEGMENTATION_CLASSES
     from mazelab.task import task_id
+    from mazelab.video.recorder import Recorder
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,7 +33,7 @@ _HOMES = {
     "SEGMENTATION_CLASSES": "mazelab.render.classes",
     "MazeEnv": "mazelab.env.single",
     "MazeVectorEnv": "mazelab.env.vector",
-    "Recorder": "mazelab.env.recorder",
+    "Recorder": "mazelab.video.recorder",
     "task_id": "mazelab.task",
 }
 

@@ -22,7 +22,7 @@ _INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": Tru
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in each process.
         compiled.enable_caching()
     numba.config.CACHE_DIR = usual
@@ -40,12 +40,14 @@ def inlined(function: F) -> F:
 
 
 @functools.cache
-def _cache_folder() -> str:
-    # numba misses edits to a callee in another file, so the folder is named after all of them.
+def _cache_folder(module: str) -> str:
+    # numba misses edits to a callee in another file, so the folder is named after all that
+    # this module's kernels may call.
     digest = hashlib.blake2b(digest_size=6)
     package = Path(__file__).parent
-    for layer in ("level", "sim", "render"):
-        for source in sorted((package / layer).rglob("*.py")):
+    draws = module.startswith("mazelab.render")
+    for pattern in ("level/*.py", "sim/**/*.py", *("render/*.py", "render/cpu/*.py") * draws):
+        for source in sorted(package.glob(pattern)):
             digest.update(source.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("mazelab")
     return os.path.join(root, "kernels", digest.hexdigest())

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mazelab._common.checks import from_table, one_of, whole_number
+from mazelab._common.files import read_text
 from mazelab.catalog import EXAMPLE_MAP, PREFIX, task_files
-from mazelab.checks import from_table, one_of, whole_number
 from mazelab.errors import UsageError
-from mazelab.files import read_text
-from mazelab.level.hall import Hall
-from mazelab.level.maze import Maze
-from mazelab.level.puzzle import Puzzle
+from mazelab.level.generators.hall import Hall
+from mazelab.level.generators.maze import Maze
+from mazelab.level.generators.puzzle import Puzzle
+from mazelab.level.generators.textmap import is_path, load_map
 from mazelab.level.source import Design, FixedMap, UserGenerator, family_of
-from mazelab.level.textmap import is_path, load_map
 from mazelab.sim.actions import ACTION_SETS
 from mazelab.sim.rules import Rules
 

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 import benchmark_cases
 from benchmark_cases import CASES
-from mazelab.processes import processor_name
+from mazelab._common.processes import processor_name
 from mazelab.render.egl.devices import egl_devices
 
 Samples = dict[str, list[float]]

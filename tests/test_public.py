@@ -19,15 +19,17 @@ from mazelab.env.vector_options import VECTOR_DEFAULTS
 LAYERS = [
     "errors",
     "catalog",
-    "checks",
-    "files",
+    "_common",
     "jit",
-    "processes",
     "level",
     "sim",
+    "scene",
     "task",
     "render",
     "env",
+    "video",
+    "lab",
+    "adapters",
     "bench",
     "cli",
     "__main__",
@@ -89,6 +91,5 @@ def test_imports_go_one_way():
 
 def test_the_agent_uses_only_the_public_interface():
     used = {name for path in (ROOT / "agents").rglob("*.py") for name in imports_of(path)}
-    assert {name.removeprefix("mazelab.") for name in used if name.startswith("mazelab.")} <= set(
-        mazelab.__all__
-    )
+    parts = {name.split(".")[1] for name in used if name.startswith("mazelab.")}
+    assert parts <= {*mazelab.__all__, "_common"}

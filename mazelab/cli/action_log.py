@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from mazelab._common.files import read_text, replacing
 from mazelab.errors import UsageError
-from mazelab.files import read_text, replacing
 
 _FORMAT = 1
 _SETTINGS = {"seed": int, "level": int, "split": str, "action_set": str}

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mazelab._common.checks import real_number, whole_number
+from mazelab._common.processes import available_cores, processor_name
 from mazelab.bench import measure, vizdoom_peer
-from mazelab.checks import real_number, whole_number
 from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.main import Runner
 from mazelab.env import notice
 from mazelab.env.options import read_options
-from mazelab.processes import available_cores, processor_name
 from mazelab.render.choice import RENDERERS, choose
 
 _CACHES = ("cold", "warm", "no cache")

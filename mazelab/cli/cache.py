@@ -9,15 +9,15 @@ from pathlib import Path
 
 from mazelab.cli.main import Runner
 from mazelab.errors import MazeLabError, UsageError
-from mazelab.level.database import (
+from mazelab.level.store.database import (
     STORAGE_FAULTS,
     Database,
     database_path,
     default_cache_dir,
     delete_database,
 )
-from mazelab.level.entry import unseal
-from mazelab.level.pack import MAGIC, Pack, write_pack
+from mazelab.level.store.entry import unseal
+from mazelab.level.store.pack import MAGIC, Pack, write_pack
 
 _IMPORT_BATCH = 1000
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from importlib import metadata
 
 import mazelab
-from mazelab.checks import one_of
+from mazelab._common.checks import one_of
 from mazelab.errors import MazeLabError, UsageError
 
 Runner = Callable[[argparse.Namespace], int | None]

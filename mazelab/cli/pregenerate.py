@@ -7,17 +7,17 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
+from mazelab._common.checks import whole_number
+from mazelab._common.processes import available_cores
 from mazelab.catalog import CUSTOM
-from mazelab.checks import whole_number
 from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.cache import add_cache_flag, opened_database
 from mazelab.cli.main import Runner
 from mazelab.env.options import read_options
 from mazelab.errors import UsageError
-from mazelab.level.database import SIZE_LIMIT
-from mazelab.level.pregenerate import fill
 from mazelab.level.source import DEFAULT_POOL, EVALUATION_POOL, MAX_LEVELS, SPLITS, LevelSource
-from mazelab.processes import available_cores
+from mazelab.level.store.database import SIZE_LIMIT
+from mazelab.level.store.pregenerate import fill
 
 
 def pregenerate(parser: argparse.ArgumentParser) -> Runner:

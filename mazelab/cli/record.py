@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from mazelab.checks import whole_number
+from mazelab._common.checks import whole_number
 from mazelab.cli.action_log import as_actions, read_log
 from mazelab.cli.arguments import add_episode_flags, started_env
 from mazelab.cli.main import Runner
-from mazelab.env.recorder import Recorder
+from mazelab.video.recorder import Recorder
 
 
 def record(parser: argparse.ArgumentParser) -> Runner:

@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mazelab._common.checks import one_of
+from mazelab._common.files import replacing
 from mazelab.catalog import CUSTOM, PREFIX, task_files
-from mazelab.checks import one_of
 from mazelab.cli.arguments import add_episode_flags, started_env
 from mazelab.cli.main import Runner
-from mazelab.files import replacing
 from mazelab.task import built_in
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mazelab.env.options import Options
 from mazelab.env.resets import Start
 from mazelab.env.spaces import new_frames, observation_boxes
-from mazelab.level.supply import LevelSupply
+from mazelab.level.store.supply import LevelSupply
 from mazelab.render.base import Frames, Renderer
 from mazelab.render.overlays import Overlays
 from mazelab.render.top_down import draw_top_down

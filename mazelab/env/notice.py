@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mazelab.env.options import Options
-from mazelab.level.database import default_cache_dir
 from mazelab.level.source import DEFAULT_POOL, MAX_LEVELS, UserGenerator, family_of
+from mazelab.level.store.database import default_cache_dir
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mazelab._common.checks import one_of, whole_number
 from mazelab.catalog import CUSTOM, PREFIX
-from mazelab.checks import one_of, whole_number
 from mazelab.errors import UsageError
-from mazelab.level.database import default_cache_dir
 from mazelab.level.source import DEFAULT_POOL, MAX_LEVELS, SPLITS, LevelSource
+from mazelab.level.store.database import default_cache_dir
 from mazelab.render.choice import RENDERERS
 from mazelab.render.overlays import NOISY_TVS
 from mazelab.sim.actions import ACTION_SETS

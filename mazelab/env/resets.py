@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mazelab.checks import one_of, whole_number
+from mazelab._common.checks import one_of, whole_number
 from mazelab.env.options import Options
 from mazelab.errors import UsageError
+from mazelab.level.generators.textmap import load_map
 from mazelab.level.plan import Plan
 from mazelab.level.source import MAX_LEVELS
-from mazelab.level.textmap import load_map
 
 RESET_OPTIONS = ("level", "map", "elapsed_steps")
 

@@ -14,7 +14,7 @@ from mazelab.env.resets import checked_seed, read_starts
 from mazelab.env.spaces import new_frames
 from mazelab.errors import UsageError
 from mazelab.level.compile import as_text
-from mazelab.level.supply import LevelSupply
+from mazelab.level.store.supply import LevelSupply
 from mazelab.render.choice import make_renderer
 from mazelab.sim import snapshot
 from mazelab.sim.simulation import Entity, Simulation

@@ -7,20 +7,20 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from mazelab.checks import whole_number
+from mazelab._common.checks import whole_number
 from mazelab.env import inspector
 from mazelab.env.batch import Batch, Finals
 from mazelab.env.common import INFO_KEYS, METADATA, WINDOW_SIZE, Common
 from mazelab.env.lender import Lender, private_store
 from mazelab.env.notice import WaitNotice
 from mazelab.env.options import Options, read_options
-from mazelab.env.remote import RemoteBatch, WorkerPool
 from mazelab.env.resets import checked_seed, read_starts
 from mazelab.env.spaces import batched, new_frames
 from mazelab.env.vector_options import VECTOR_DEFAULTS, VectorOptions, read_vector_options
+from mazelab.env.workers.pool import RemoteBatch, WorkerPool
 from mazelab.errors import UsageError
 from mazelab.level.compile import as_text
-from mazelab.level.supply import LevelSupply
+from mazelab.level.store.supply import LevelSupply
 from mazelab.render.base import Frames
 from mazelab.render.choice import make_renderer
 from mazelab.sim import snapshot

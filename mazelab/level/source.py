@@ -14,13 +14,13 @@ from typing import Any
 
 from mazelab.errors import UsageError
 from mazelab.level.compile import compile_plan
-from mazelab.level.entry import FORMAT_VERSION
-from mazelab.level.hall import Hall
+from mazelab.level.generators.hall import Hall
+from mazelab.level.generators.maze import Maze
+from mazelab.level.generators.puzzle import Puzzle
+from mazelab.level.generators.textmap import parse_map
 from mazelab.level.layout import Level
-from mazelab.level.maze import Maze
 from mazelab.level.plan import Plan
-from mazelab.level.puzzle import Puzzle
-from mazelab.level.textmap import parse_map
+from mazelab.level.store.entry import FORMAT_VERSION
 
 SPLITS = ("train", "valid", "test")
 MAX_LEVELS = 1 << 30  # per split, so that every seed fits in 32 bits

@@ -13,7 +13,7 @@ import numpy as np
 
 from mazelab.level.plan import FENCE, LOOKS, PICTURE_COUNT, THEME_COUNT
 from mazelab.render import camera
-from mazelab.render.art import pictures, sky, sprites, surfaces
+from mazelab.render.looks import pictures, sky, sprites, surfaces
 
 # Textures of full size, by number.
 FIRST_WALL = 0

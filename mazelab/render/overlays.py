@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mazelab.jit import kernel
-from mazelab.render.art.pictures import picture
+from mazelab.render.looks.pictures import picture
 from mazelab.sim.chance import nth
 
 NOISY_TVS = ("image", "image_action", "noise", "noise_action")

@@ -9,7 +9,7 @@ from mazelab.jit import inlined, inner, kernel
 from mazelab.level import layout
 from mazelab.level.layout import DOOR_H, HEIGHT, WALL, WIDTH, cell_at, door, door_number
 from mazelab.level.plan import CELL, FENCE, LOOKS
-from mazelab.render.art import sprites
+from mazelab.render.looks import sprites
 from mazelab.render.panels import SLIDE_PER_FRAME
 from mazelab.sim.state import World
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mazelab.checks import bounded
+from mazelab._common.checks import bounded
 from mazelab.level.plan import SHAPES
 
 FRAMES_PER_SECOND = 60

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mazelab.checks import real_number
+from mazelab._common.checks import real_number
 from mazelab.errors import UsageError
 from mazelab.level import layout, plan
 from mazelab.level.layout import Level

@@ -10,7 +10,7 @@ import pytest
 
 from helpers import IDS, ROOT, make, python, require, unavailable, wait_until
 from mazelab.cli.main import main
-from mazelab.level.database import Database, database_path
+from mazelab.level.store.database import Database, database_path
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import pytest
 
 from helpers import assert_same, carry_on, make_vec, play, python, wait_until
 from mazelab.cli.main import main
-from mazelab.level.database import Database, database_path
+from mazelab.level.store.database import Database, database_path
 
 OPTIONS = {"num_levels": 30, "max_episode_steps": 5, "width": 16, "height": 16}
 STEPS = 60
@@ -40,7 +40,7 @@ def check(expected, caplog):
             midway()
             assert_same(results + carry_on(envs, STEPS), expected)
             stats = envs.level_stats()
-        said = [r for r in caplog.records if r.name == "mazelab.level.cache"]
+        said = [r for r in caplog.records if r.name == "mazelab.level.store.cache"]
         assert [record.levelno for record in said] == [logging.WARNING] * warnings
         return stats
 
@@ -154,7 +154,7 @@ def test_a_disk_that_takes_no_more(folder, fault, request):
 
 KILLED_WRITER = """
 import pathlib, sys, time
-from mazelab.level.database import Database
+from mazelab.level.store.database import Database
 database = Database(pathlib.Path(sys.argv[1]))
 keys = list(database.keys())
 
@@ -194,7 +194,7 @@ def test_a_damaged_pack(check, folder, tmp_path, damage):
 
 
 def test_the_size_limit_drops_the_oldest(tmp_path, monkeypatch):
-    monkeypatch.setattr("mazelab.level.database.SIZE_LIMIT", 300_000)
+    monkeypatch.setattr("mazelab.level.store.database.SIZE_LIMIT", 300_000)
     with contextlib.closing(Database(tmp_path)) as database:
         for number in range(1000):
             database.put({f"level/{number}": bytes(1000)})

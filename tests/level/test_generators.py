@@ -10,7 +10,7 @@ from helpers import DATA, IDS, assert_near, distances, make
 from mazelab.env.options import read_options
 from mazelab.level import layout
 from mazelab.level.compile import compile_plan
-from mazelab.level.maze import Maze
+from mazelab.level.generators.maze import Maze
 
 
 def level_hash(task_id):

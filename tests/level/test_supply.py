@@ -3,9 +3,9 @@ import time
 
 from helpers import DATA, make, wait_until
 from mazelab.cli.main import main
-from mazelab.level.maze import Maze
+from mazelab.level.generators.maze import Maze
 from mazelab.level.source import LevelSource, UserGenerator
-from mazelab.level.supply import BackgroundSupply, LevelSupply
+from mazelab.level.store.supply import BackgroundSupply, LevelSupply
 
 
 def test_expected_levels_are_fetched_with_the_first_that_is_needed(tmp_path):

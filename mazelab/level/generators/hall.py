@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
-from mazelab.checks import bounded
+from mazelab._common.checks import bounded
 from mazelab.level.plan import BAD, CELL, GOOD, LOOKS, SPAWN, Item, Plan
 from mazelab.level.stream import Stream
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mazelab.level.plan import COLOURS, FENCE, FIRST_KEY_LOOK, LOOKS
-from mazelab.render.art.paint import colour, grid, ramp
+from mazelab.render.looks.paint import colour, grid, ramp
 
 _LOCK_HUES = dict(zip(COLOURS, (0.0, 0.33, 0.61, 0.15, 0.8), strict=True))
 _WHITE, _BROWN = colour(0.1, 0.08, 0.98), colour(0.07, 0.7, 0.4)

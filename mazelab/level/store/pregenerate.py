@@ -9,11 +9,11 @@ from concurrent.futures.process import BrokenProcessPool
 
 import cloudpickle
 
+from mazelab._common.processes import follow_parent
 from mazelab.errors import WorkerError
-from mazelab.level.database import Database
-from mazelab.level.entry import seal, unseal
 from mazelab.level.source import LevelSource
-from mazelab.processes import follow_parent
+from mazelab.level.store.database import Database
+from mazelab.level.store.entry import seal, unseal
 
 _CHUNK = 100
 

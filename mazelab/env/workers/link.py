@@ -10,8 +10,8 @@ from multiprocessing.connection import wait
 from multiprocessing.context import SpawnContext
 from typing import Any, NoReturn
 
-from mazelab.env import worker, worker_logs
-from mazelab.env.shared import NOT_COMPILING, Shared
+from mazelab.env.workers import logs, worker
+from mazelab.env.workers.shared import NOT_COMPILING, Shared
 from mazelab.errors import WorkerError
 
 _TICK = 0.1  # Time is counted in ticks, so that a suspended job does not time out on waking.
@@ -35,7 +35,7 @@ class Link:
         self._is_ready = False
         self._pipe, its_pipe = context.Pipe()
         self.logs, its_logs = context.Pipe(duplex=False)
-        arguments = number, its_pipe, its_logs, worker_logs.lowest_level(), shared
+        arguments = number, its_pipe, its_logs, logs.lowest_level(), shared
         self._process = context.Process(
             target=worker.main, args=arguments, name=f"mazelab-worker-{number}", daemon=True
         )

@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
-from mazelab.checks import bounded
+from mazelab._common.checks import bounded
 from mazelab.level.plan import COLOURS, FENCE, FIRST_KEY_LOOK, KEY, Item, Lock, Place, Plan, centre
 from mazelab.level.stream import Stream
 

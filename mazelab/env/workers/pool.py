@@ -12,13 +12,13 @@ import numpy as np
 
 from mazelab.env.batch import Finals
 from mazelab.env.lender import SLOTS, Lender
-from mazelab.env.link import Link
 from mazelab.env.options import Options
 from mazelab.env.resets import Start
-from mazelab.env.shared import Shared
 from mazelab.env.vector_options import VectorOptions, split_evenly
-from mazelab.env.worker import Assignment, warm_kernels
-from mazelab.env.worker_logs import Relay
+from mazelab.env.workers.link import Link
+from mazelab.env.workers.logs import Relay
+from mazelab.env.workers.shared import Shared
+from mazelab.env.workers.worker import Assignment, warm_kernels
 from mazelab.errors import UsageError, WorkerError
 from mazelab.render.base import Frames
 from mazelab.render.choice import Choice

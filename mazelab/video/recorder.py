@@ -11,10 +11,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mazelab.checks import one_of
+from mazelab._common.checks import one_of
+from mazelab._common.files import replacing
 from mazelab.env.options import frame_side
 from mazelab.errors import MazeLabError
-from mazelab.files import replacing
 
 _TRAIL, _OLD_TRAIL = (0, 110, 255), (150, 180, 225)
 _GAIN, _LOSS = (90, 220, 110), (240, 90, 80)

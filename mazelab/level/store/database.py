@@ -11,7 +11,7 @@ import diskcache
 import platformdirs
 from diskcache.core import DBNAME, MODE_RAW
 
-from mazelab.level.entry import FORMAT_VERSION
+from mazelab.level.store.entry import FORMAT_VERSION
 
 SIZE_LIMIT = 4 << 30
 STORAGE_FAULTS = (OSError, sqlite3.Error, diskcache.Timeout)

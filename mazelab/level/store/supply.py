@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from mazelab.level.cache import LevelCache
 from mazelab.level.layout import Level
 from mazelab.level.source import LevelSource
+from mazelab.level.store.cache import LevelCache
 
 _FETCH_BATCH = 64
 

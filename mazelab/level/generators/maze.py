@@ -3,7 +3,7 @@
 import string
 from dataclasses import dataclass
 
-from mazelab.checks import bounded, chosen
+from mazelab._common.checks import bounded, chosen
 from mazelab.errors import UsageError
 from mazelab.level.plan import MAX_SIDE, Plan
 from mazelab.level.stream import Stream

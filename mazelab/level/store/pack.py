@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mazelab._common.files import replacing
 from mazelab.errors import UsageError
-from mazelab.files import replacing
 
 MAGIC = b"MAZEPACK"
 _VERSION = 1

@@ -6,8 +6,8 @@ import string
 from collections.abc import Sequence
 from typing import TypeGuard
 
+from mazelab._common.files import MAX_TEXT_BYTES, read_text
 from mazelab.errors import UsageError
-from mazelab.files import MAX_TEXT_BYTES, read_text
 from mazelab.level.plan import MAX_SIDE, Place, Plan
 
 _SEPARATOR = "[variations]"

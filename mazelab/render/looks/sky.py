@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mazelab.level.stream import Stream
-from mazelab.render.art.paint import clouds, colour, mix, ramp, randoms
+from mazelab.render.looks.paint import clouds, colour, mix, ramp, randoms
 
 
 def sky(width: int, height: int, top_slope: float) -> np.ndarray:

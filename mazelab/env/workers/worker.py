@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from mazelab.env import worker_logs
+from mazelab._common.processes import follow_parent
 from mazelab.env.batch import Batch
 from mazelab.env.options import Options
 from mazelab.env.resets import Start
-from mazelab.env.shared import NOT_COMPILING, Shared
 from mazelab.env.spaces import new_frames
-from mazelab.level.supply import BackgroundSupply, LevelSupply
-from mazelab.processes import follow_parent
+from mazelab.env.workers import logs
+from mazelab.env.workers.shared import NOT_COMPILING, Shared
+from mazelab.level.store.supply import BackgroundSupply, LevelSupply
 from mazelab.render.choice import Choice, make_renderer
 from mazelab.sim.actions import CONTROL_COUNT
 from mazelab.task import Task
@@ -45,9 +45,11 @@ def warm_kernels(options: Options) -> None:
     batch.finish_step()
 
 
-def main(number: int, orders: Connection, logs: Connection, log_level: int, shared: Shared) -> None:
+def main(
+    number: int, orders: Connection, log_pipe: Connection, log_level: int, shared: Shared
+) -> None:
     follow_parent()
-    worker_logs.send_to(logs, number, log_level)
+    logs.send_to(log_pipe, number, log_level)
     sys.setswitchinterval(2e-4)  # Compiling ahead must hand the GIL back to stepping quickly.
     with contextlib.suppress(AttributeError, OSError):
         # On waking, do not push the parent off its core before it has woken the other workers.

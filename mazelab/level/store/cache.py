@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mazelab.level.database import FAULTS, Database
-from mazelab.level.entry import seal, unseal
 from mazelab.level.layout import Level, is_sound
-from mazelab.level.pack import Pack
+from mazelab.level.store.database import FAULTS, Database
+from mazelab.level.store.entry import seal, unseal
+from mazelab.level.store.pack import Pack
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mazelab.level.stream import Stream
-from mazelab.render.art.paint import colour, grid, mix, ramp
+from mazelab.render.looks.paint import colour, grid, mix, ramp
 
 
 def picture(number: int, size: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mazelab.level.stream import Stream
-from mazelab.render.art.paint import clouds, colour, grid, mix, ramp, randoms
+from mazelab.render.looks.paint import clouds, colour, grid, mix, ramp, randoms
 
 _GOLDEN = 0.618034  # successive multiples spread hues evenly
 

@@ -1,0 +1,1 @@
+"""Plumbing that `mazelab` and `mazelab_agents` share. Not public."""

@@ -1,0 +1,1 @@
+"""Worker processes that step slices of a vector env."""

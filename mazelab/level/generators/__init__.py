@@ -1,0 +1,1 @@
+"""Generators: each turns a seed into a plan."""

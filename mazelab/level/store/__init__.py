@@ -1,0 +1,1 @@
+"""Compiled levels on disk, and their supply to envs."""
