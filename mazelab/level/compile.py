@@ -4,9 +4,12 @@ import numpy as np
 
 from mazelab.level import layout, plan
 from mazelab.level.layout import Level
-from mazelab.level.plan import CELL, PICTURE_COUNT, THEME_COUNT, Lock, Plan
+from mazelab.level.plan import CELL, Lock, Plan
 from mazelab.level.stream import Stream
 
+# What levels are decorated from. More themes or pictures must not change these.
+_ROOM_THEMES = 20
+_PICTURES = range(1, 81)
 _PICTURE_RATE = 0.1
 _DECORATION_STREAM = 1 << 40  # keeps these draws apart from the generator's
 _KINDS = np.zeros(256, np.int32)
@@ -51,7 +54,7 @@ def _themes(source: Plan, stream: Stream) -> Level:
     letters = "".join(reversed(source.variations))
     words = np.zeros(256, np.int32)
     for letter in sorted(set(letters) - {"."}):
-        drawn = stream.between(1, THEME_COUNT - 1), stream.between(1, THEME_COUNT - 1)
+        drawn = stream.between(1, _ROOM_THEMES), stream.between(1, _ROOM_THEMES)
         floor, wall = source.themes.get(letter, drawn)
         words[ord(letter)] = floor << layout.FLOOR_SHIFT | wall << layout.WALL_SHIFT
     return words[np.frombuffer(letters.encode(), np.uint8)]
@@ -62,7 +65,7 @@ def _pictures(kinds: Level, width: int, stream: Stream) -> Level:
     walls = kinds[floor[:, None] + (1, width, -1, -width)] == layout.WALL
     faces = (4 * floor[:, None] + np.arange(4))[walls].tolist()
     chosen = stream.sample(faces, int(_PICTURE_RATE * len(faces) + 0.5))
-    numbers = stream.sample(range(1, PICTURE_COUNT + 1), len(chosen))
+    numbers = stream.sample(_PICTURES, len(chosen))
     pictures = np.zeros(4 * len(kinds), np.uint8)
     pictures[chosen] = np.resize(numbers, len(chosen))  # repeats only once all are used
     return pictures.view("<i4")

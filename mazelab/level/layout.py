@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mazelab.jit import inlined, kernel
 from mazelab.level import plan
-from mazelab.level.plan import CELL, FENCE, KEY, MAX_SIDE, PICTURE_COUNT, SPAWN, THEME_COUNT
+from mazelab.level.plan import CELL, KEY, MAX_SIDE, PICTURE_COUNT, SPAWN, THEME_COUNT
 
 Level = NDArray[np.int32]
 
@@ -24,10 +24,11 @@ DOOR_WORDS, SPOT_WORDS = 3, 4
 FLOOR, WALL, DOOR_H, DOOR_I = range(4)  # H is crossed along y, I along x
 KIND_MASK = 3
 SEE_THROUGH = 4
+OWN_THEME = 4  # the same bit in a wall: it shows its own theme, not that of the cell before it
 FLOOR_SHIFT, WALL_SHIFT, DOOR_SHIFT = 3, 8, 13
 THEME_MASK = 31
 
-_LOOK_COUNT = len(plan.LOOKS)
+_LOOK_COUNT, _STYLE_COUNT = len(plan.LOOKS), len(plan.DOOR_STYLES)
 
 
 @inlined
@@ -107,7 +108,7 @@ def is_sound(level: Level) -> bool:
 
     for number in range(door_count):
         cell, style, _ = door(level, number)
-        if not (0 <= cell < cells and kind_of(level, cell) >= DOOR_H and 0 <= style <= FENCE):
+        if not (0 <= cell < cells and kind_of(level, cell) >= DOOR_H and 0 <= style < _STYLE_COUNT):
             return False
 
     has_spawn = False

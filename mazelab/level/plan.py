@@ -9,20 +9,27 @@ CELL = 100  # world units per cell, as in DeepMind Lab
 # What a spot is for. A goal or a CANDIDATE may be left empty in an episode; the rest are fixed.
 SPAWN, GOAL, CANDIDATE, GOOD, BAD, KEY = range(6)
 
-# Stored levels and segmentation classes refer to these by position: only ever append.
-COLOURS = ("red", "green", "blue", "yellow", "violet")
-SHAPES = (
+# Stored levels, snapshots and segmentation classes refer to looks and door styles by position, so
+# both lists only grow at their ends. Nothing that draws at random may depend on their lengths.
+LOOKS = (
+    *("goal", "apple", "red key", "green key", "blue key", "yellow key", "violet key"),
     *("hat", "can", "cake", "balloon", "ball", "cube"),
     *("cone", "ring", "star", "barrel", "gem", "mushroom"),
 )
-LOOKS = ("goal", "apple", *(f"{colour} key" for colour in COLOURS), *SHAPES)
-GOAL_LOOK, APPLE_LOOK, FIRST_KEY_LOOK = range(3)
-FIRST_SHAPE_LOOK = FIRST_KEY_LOOK + len(COLOURS)
+GOAL_LOOK, APPLE_LOOK = 0, 1
 
-# A door's style: PLAIN, barred and locked in colour `style - 1`, or a FENCE that never opens.
-PLAIN = 0
-FENCE = len(COLOURS) + 1
+# A door slides, is barred and locked in a colour, or is a fence that never opens.
+DOOR_STYLES = ("plain", "red", "green", "blue", "yellow", "violet", "fence")
+PLAIN, FENCE = 0, 6
+COLOURS = tuple(style for style in DOOR_STYLES if style not in ("plain", "fence"))
 
+# By look: the style of the doors that it opens, or PLAIN if it is no key.
+KEY_STYLES = tuple(
+    DOOR_STYLES.index(look.removesuffix(" key")) if look.endswith(" key") else PLAIN
+    for look in LOOKS
+)
+
+# How many the renderers can draw.
 THEME_COUNT = 21  # theme 0 is the corridors'
 PICTURE_COUNT = 80
 

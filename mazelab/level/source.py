@@ -72,6 +72,16 @@ class UserGenerator:
 
 Design = Maze | Puzzle | Hall | FixedMap | UserGenerator
 
+# Any other parameter enters a key only when it is set, so adding one orphans nothing that is stored.
+_ALWAYS_KEYED: dict[type, tuple[str, ...]] = {
+    Maze: (
+        *("width", "height", "max_rooms", "min_room_size", "max_room_size", "extra_connections"),
+        *("variations", "spawns_per_room", "objects_per_room", "objects", "doors"),
+    ),
+    Puzzle: ("room_size", "max_locks", "side_rooms"),
+    Hall: ("good_objects", "bad_objects"),
+}
+
 
 def _located(function: Any) -> Any:
     return _imported(function) if isinstance(function, str) else function
@@ -103,9 +113,18 @@ def family_of(design: Design) -> str | None:
     elif isinstance(design, FixedMap):
         label, parameters = "map", {"rows": design.drawn.rows + design.drawn.variations}
     else:
-        label, parameters = type(design).__name__.lower(), dataclasses.asdict(design)
+        label, parameters = type(design).__name__.lower(), _parameters(design)
     text = json.dumps(parameters, sort_keys=True)
     return f"{label}-{hashlib.blake2b(text.encode(), digest_size=8).hexdigest()}"
+
+
+def _parameters(design: Maze | Puzzle | Hall) -> dict[str, Any]:
+    return {
+        field.name: getattr(design, field.name)
+        for field in dataclasses.fields(design)
+        if field.name in _ALWAYS_KEYED.get(type(design), ())
+        or getattr(design, field.name) != field.default
+    }
 
 
 class LevelSource:

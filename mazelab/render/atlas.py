@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mazelab.level.plan import FENCE, LOOKS, PICTURE_COUNT, THEME_COUNT
+from mazelab.level.plan import DOOR_STYLES, LOOKS, PICTURE_COUNT, THEME_COUNT
 from mazelab.render import camera
 from mazelab.render.looks import pictures, sky, sprites, surfaces
 
@@ -19,7 +19,7 @@ from mazelab.render.looks import pictures, sky, sprites, surfaces
 FIRST_WALL = 0
 FIRST_FLOOR = FIRST_WALL + THEME_COUNT
 PLAIN_DOOR = FIRST_FLOOR + THEME_COUNT  # a see-through door is at PLAIN_DOOR + its style
-FIRST_THING = PLAIN_DOOR + FENCE + 1
+FIRST_THING = PLAIN_DOOR + len(DOOR_STYLES)
 TEXTURE_COUNT = FIRST_THING + len(LOOKS)
 PICTURE_SHRINK = 2  # pictures follow, with sides this many times shorter
 
@@ -58,7 +58,7 @@ def _textures(size: int) -> np.ndarray:
         *(surfaces.wall(theme, size) for theme in range(THEME_COUNT)),
         *(surfaces.floor(theme, size) for theme in range(THEME_COUNT)),
         surfaces.door(size),
-        *(sprites.barrier(style, size) for style in range(1, FENCE + 1)),
+        *(sprites.barrier(style, size) for style in range(1, len(DOOR_STYLES))),
         *(sprites.thing(look, size) for look in range(len(LOOKS))),
     ]
     small = [pictures.picture(number, size // PICTURE_SHRINK) for number in range(PICTURE_COUNT)]

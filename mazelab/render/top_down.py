@@ -8,13 +8,13 @@ import numpy as np
 from mazelab.jit import inlined, inner, kernel
 from mazelab.level import layout
 from mazelab.level.layout import DOOR_H, HEIGHT, WALL, WIDTH, cell_at, door, door_number
-from mazelab.level.plan import CELL, FENCE, LOOKS
+from mazelab.level.plan import CELL, DOOR_STYLES, FENCE, LOOKS
 from mazelab.render.looks import sprites
 from mazelab.render.panels import SLIDE_PER_FRAME
 from mazelab.sim.state import World
 
 _WALL, _CORRIDOR, _ROOM, _AGENT, _FIRST_DOOR = range(5)
-_FIRST_THING = _FIRST_DOOR + FENCE + 1
+_FIRST_THING = _FIRST_DOOR + len(DOOR_STYLES)
 
 
 def draw_top_down(world: World, envs: np.ndarray, out: np.ndarray) -> None:
@@ -24,10 +24,13 @@ def draw_top_down(world: World, envs: np.ndarray, out: np.ndarray) -> None:
 @functools.cache
 def _palette() -> np.ndarray:
     fixed = [(38, 44, 54), (232, 204, 164), (222, 226, 232), (0, 110, 255), (84, 104, 140)]
-    locks = [255 * sprites.lock_colour(index) for index in range(FENCE - 1)]
+    locks = [
+        (160, 185, 200) if style == FENCE else 255 * sprites.lock_colour(style)
+        for style in range(1, len(DOOR_STYLES))
+    ]
     totals = [sprites.thing(look, 32).sum(axis=(0, 1)) for look in range(len(LOOKS))]
     things = [255 * total[:3] / total[3] for total in totals]
-    return np.array([*fixed, *locks, (160, 185, 200), *things]).astype(np.uint8)
+    return np.array([*fixed, *locks, *things]).astype(np.uint8)
 
 
 @kernel

@@ -18,20 +18,18 @@ from mazelab.level.plan import (
     APPLE_LOOK,
     BAD,
     CANDIDATE,
-    FIRST_SHAPE_LOOK,
     GOAL,
     GOAL_LOOK,
     GOOD,
-    SHAPES,
     SPAWN,
 )
 from mazelab.sim import chance
 from mazelab.sim.chance import below, shuffle, stream_start, uniform
 from mazelab.sim.doors import neighbour, redraw_doors
+from mazelab.sim.rules import CATEGORY_LOOKS
 from mazelab.sim.state import NO_KEY, NOTHING, RUNNING, Record, World
 
 AMMO = 100
-_SHAPE_COUNT = len(SHAPES)
 _UNREACHABLE = -1
 
 
@@ -78,7 +76,7 @@ def respawn(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
     x, y, _, _ = spot(level, _draw_spawn(agent, level, rules, scratch))
     agent["x"], agent["y"] = x, y
     agent["yaw"] = (2 * uniform(agent) - 1) * math.pi
-    agent["vx"] = agent["vy"] = agent["turn_rate"] = 0.0
+    agent["vx"] = agent["vy"] = agent["turn_rate"] = agent["pitch"] = 0.0
     agent["pending"], agent["countdown"], agent["key"], agent["ammo"] = NOTHING, 0, NO_KEY, AMMO
     world.openings[env] = 0
     world.holds[env] = 0
@@ -118,9 +116,9 @@ def _draw_objects(
 ) -> None:
     """Fill a share of the candidates with apples, or with shapes whose worth is drawn anew."""
     categories = rules["object_categories"]
-    shapes = scratch[1, :_SHAPE_COUNT]
-    for shape in range(_SHAPE_COUNT):
-        shapes[shape] = FIRST_SHAPE_LOOK + shape
+    shapes = scratch[1, : len(CATEGORY_LOOKS)]
+    for k, look in enumerate(CATEGORY_LOOKS):
+        shapes[k] = look
     shuffle(agent, shapes, categories)
     for k in range(_draw_object_spots(agent, level, rules, scratch[0])):
         x, y, _, _ = spot(level, scratch[0, k])

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mazelab._common.checks import bounded
-from mazelab.level.plan import SHAPES
+from mazelab.level.plan import LOOKS
 
 FRAMES_PER_SECOND = 60
+# What object categories are drawn from. A new shape must not change these.
+CATEGORY_LOOKS = tuple(range(LOOKS.index("hat"), LOOKS.index("mushroom") + 1))
 _MAX_REWARD = 1e6
 
 
@@ -24,7 +26,7 @@ class Rules:
     door_reward: float = bounded(1.0, -_MAX_REWARD, _MAX_REWARD)
     min_goal_distance: int = bounded(0, 0, 65_025)
     object_share: float = bounded(1.0, 0, 1)
-    object_categories: int = bounded(0, 0, len(SHAPES))
+    object_categories: int = bounded(0, 0, len(CATEGORY_LOOKS))
     pickups_to_end: int = bounded(0, 0, 65_025)
     goal_ends_episode: bool = False
     redraw_doors: bool = False

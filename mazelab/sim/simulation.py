@@ -11,10 +11,11 @@ from mazelab.errors import UsageError
 from mazelab.level import layout, plan
 from mazelab.level.layout import Level
 from mazelab.level.plan import CELL, MAX_SIDE
+from mazelab.scene import Sprite
 from mazelab.sim import step
 from mazelab.sim.episode import upcoming_levels
 from mazelab.sim.movement import has_room
-from mazelab.sim.rules import Rules
+from mazelab.sim.rules import CATEGORY_LOOKS, Rules
 from mazelab.sim.state import OPEN, OUTCOME, empty_world, visited_bytes, widened
 
 
@@ -33,7 +34,8 @@ class Simulation:
         self.world = empty_world(count)
         self.outcomes = np.zeros(count, OUTCOME)
         self.has_new_level = np.zeros(count, bool)  # a renderer that keeps copies clears this
-        self._scratch = np.zeros((3, len(plan.SHAPES)), np.int32)
+        self.sprites: list[Sprite] = []  # only grows
+        self._scratch = np.zeros((3, len(CATEGORY_LOOKS)), np.int32)
         self._fitted: set[bytes] = set()
 
     def seed(self, env: int, seed: int) -> None:
@@ -106,7 +108,7 @@ class Simulation:
             if opening < OPEN and style != plan.FENCE:
                 row, column = divmod(cell, cells.shape[1])
                 is_locked = style != plan.PLAIN
-                name = f"{plan.COLOURS[style - 1]} door" if is_locked else "door"
+                name = f"{plan.DOOR_STYLES[style]} door" if is_locked else "door"
                 reward = float(self.rules[0]["door_reward"]) if is_locked else 0.0
                 found.append(Entity(name, column + 0.5, row + 0.5, reward))
         return found

@@ -1,7 +1,8 @@
 """Snapshots: the whole state of some envs, levels and random streams included, as bytes.
 
 header  magic, version, env count, the task's fingerprint, the body's checksum
-body    zlib, per env: agent, level, things, door openings, door holds, visited bins
+body    zlib: the sizes of an agent and a thing (since version 2), then
+        per env: agent, level, things, door openings, door holds, visited bins
 """
 
 import hashlib
@@ -21,7 +22,9 @@ from mazelab.sim.movement import TOP_SPEED, has_room
 from mazelab.sim.simulation import Simulation
 
 _MAGIC = b"MAZESNAP"
-_VERSION = 1
+_VERSION = 2
+_SIZES = struct.Struct("<II")
+_SIZES_IN_VERSION_1 = 144, 20
 _HEADER = struct.Struct("<8sII8s8s")
 _MAX_ENV_BYTES = 8 << 20
 
@@ -62,7 +65,8 @@ def _checksum(data: bytes) -> bytes:
 
 
 def encode(states: Sequence[EnvState], task: bytes) -> bytes:
-    body = zlib.compress(b"".join(array.tobytes() for saved in states for array in saved), 1)
+    sizes = _SIZES.pack(state.AGENT.itemsize, state.THING.itemsize)
+    body = zlib.compress(sizes + b"".join(a.tobytes() for saved in states for a in saved), 1)
     return _HEADER.pack(_MAGIC, _VERSION, len(states), task, _checksum(body)) + body
 
 
@@ -74,7 +78,7 @@ def decode(snapshot: bytes, task: bytes) -> list[EnvState]:
     if len(header) < _HEADER.size or not header.startswith(_MAGIC):
         raise UsageError("These bytes are not a MazeLab snapshot.")
     _, version, count, saved_task, checksum = _HEADER.unpack(header)
-    if version != _VERSION:
+    if not 1 <= version <= _VERSION:
         raise UsageError(f"This is a version {version} snapshot: upgrade MazeLab to read it.")
     if checksum != _checksum(body):
         raise UsageError("The snapshot is truncated or damaged.")
@@ -82,22 +86,27 @@ def decode(snapshot: bytes, task: bytes) -> list[EnvState]:
         raise UsageError("The snapshot comes from a task with other levels or rules.")
     try:
         stream = io.BytesIO(zlib.decompressobj().decompress(body, max(count, 1) * _MAX_ENV_BYTES))
-        states = [_read_env(stream) for _ in range(count)]
+        sizes = _SIZES.unpack(stream.read(_SIZES.size)) if version > 1 else _SIZES_IN_VERSION_1
+        states = [_read_env(stream, *sizes) for _ in range(count)]
         if stream.read(1) or not states:
             raise ValueError("wrong env count")
-    except (zlib.error, ValueError) as error:
+    except (zlib.error, struct.error, ValueError) as error:
         raise UsageError(f"The snapshot is damaged: {error}.") from None
     return states
 
 
-def _read_env(stream: io.BytesIO) -> EnvState:
+def _read_env(stream: io.BytesIO, agent_size: int, thing_size: int) -> EnvState:
     def read(dtype: np.dtype | str, count: int) -> np.ndarray:
         raw = stream.read(max(int(count), 0) * np.dtype(dtype).itemsize)
         if len(array := np.frombuffer(raw, dtype).copy()) != count:
             raise ValueError("it ends early")
         return array
 
-    agent = read(state.AGENT, 1)
+    def read_records(dtype: np.dtype, size: int, count: int) -> np.ndarray:
+        stored = read("u1", int(count) * size).reshape(count, size)
+        return np.pad(stored, ((0, 0), (0, dtype.itemsize - size))).view(dtype)[:, 0]
+
+    agent = read_records(state.AGENT, agent_size, 1)
     level = read("<i4", agent["level_size"][0])
     if not layout.is_sound(level):
         raise ValueError("its level is invalid")
@@ -105,7 +114,7 @@ def _read_env(stream: io.BytesIO) -> EnvState:
     saved = EnvState(
         agent,
         level,
-        read(state.THING, agent["thing_count"][0]),
+        read_records(state.THING, thing_size, agent["thing_count"][0]),
         read("<i4", doors),
         read("<i4", doors),
         read("u1", state.visited_bytes(width, height)),

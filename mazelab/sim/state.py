@@ -14,7 +14,11 @@ OPEN = 12  # a door's opening when it has slid all the way, in frames of travel
 BIN = 30  # the side of a bin of the coverage metric
 NO_KEY = 0  # otherwise, the style of the doors that the carried key opens
 
-# Snapshots store these records as they are: a change needs a new snapshot version.
+HIDDEN = -1  # a thing's sprite; 0 is its look's own, and n is `Simulation.sprites[n - 1]`
+
+# Snapshots store these records as they are. A new field goes at the end, and zero must mean what
+# came before it: shorter records are read with zeros added. Leave no padding, whose bytes a copy
+# may leave undefined.
 AGENT = np.dtype(
     [
         ("x", "<f8"),
@@ -41,11 +45,12 @@ AGENT = np.dtype(
         ("ammo", "<i4"),
         ("is_firing", "<i4"),
         ("bins_visited", "<i4"),
-        ("spare", "<i4"),  # in place of padding, whose bytes a copy may leave undefined
+        ("border", "<u4"),  # the RGBA bytes of the cue around the frame; 0 for none
+        ("pitch", "<f8"),  # radians up from level
     ],
     align=True,
 )
-THING = np.dtype([(name, "<i4") for name in ("x", "y", "role", "look", "is_present")], align=True)
+THING = np.dtype([(name, "<i4") for name in ("x", "y", "role", "look", "is_present", "sprite")])
 
 # What a step reports for each env.
 OUTCOME = np.dtype(

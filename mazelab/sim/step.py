@@ -6,7 +6,7 @@ import numpy as np
 
 from mazelab.jit import inlined, inner, kernel
 from mazelab.level.layout import DOOR_COUNT, WIDTH
-from mazelab.level.plan import BAD, CELL, FIRST_KEY_LOOK, GOAL, GOOD, KEY
+from mazelab.level.plan import BAD, CELL, GOAL, GOOD, KEY, KEY_STYLES
 from mazelab.sim.actions import FIRE, FORWARD, STRAFE, SWITCH, TURN
 from mazelab.sim.chance import switch_tv
 from mazelab.sim.doors import slide_doors
@@ -114,7 +114,7 @@ def _pick_up(agent: Record, things: np.ndarray, thing: Record, rules: Record) ->
     if thing["role"] == GOAL:
         pending = END if rules["goal_ends_episode"] else RESPAWN
     elif thing["role"] == KEY:
-        agent["key"] = thing["look"] - FIRST_KEY_LOOK + 1
+        agent["key"] = KEY_STYLES[thing["look"]]
     else:
         agent["pickups"] += 1
         if rules["pickups_to_end"]:

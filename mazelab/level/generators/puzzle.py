@@ -4,9 +4,10 @@ import itertools
 from dataclasses import dataclass
 
 from mazelab._common.checks import bounded
-from mazelab.level.plan import COLOURS, FENCE, FIRST_KEY_LOOK, KEY, Item, Lock, Place, Plan, centre
+from mazelab.level.plan import FENCE, KEY, KEY_STYLES, Item, Lock, Place, Plan, centre
 from mazelab.level.stream import Stream
 
+_LOCK_STYLES = range(1, 6)  # The first five colours: another must not change these levels.
 _ROOMS = list(itertools.product(range(3), range(3)))
 
 
@@ -15,19 +16,19 @@ class Puzzle:
     """A task file's `[level]` table with `kind = "puzzle"`."""
 
     room_size: int = bounded(3, 2, 15)
-    max_locks: int = bounded(3, 1, len(COLOURS) - 1)
+    max_locks: int = bounded(3, 1, len(_LOCK_STYLES) - 1)
     side_rooms: int = bounded(2, 0, 4)
 
     def plan(self, seed: int) -> Plan:
         stream = Stream(seed)
         yard = _Yard(self.room_size, stream)
         route = _route(stream, rooms=stream.between(1, self.max_locks) + 1)
-        *colours, spare = stream.sample(range(len(COLOURS)), len(route))
+        *colours, spare = stream.sample(_LOCK_STYLES, len(route))
         yard.mark(route[0], "P")
         yard.mark(route[-1], "G")
         for (room, following), colour in zip(itertools.pairwise(route), colours, strict=True):
             yard.add_key(room, colour)
-            yard.add_door(room, following, Lock(colour + 1))
+            yard.add_door(room, following, Lock(colour))
 
         # Off the route, a trap takes the key that the route needs; a decoy's key is out of reach.
         taken = set(route)
@@ -36,7 +37,7 @@ class Puzzle:
             if free := [room for room in _beside(route[stage]) if room not in taken]:
                 taken.add(room := stream.choice(free))
                 colour = stream.choice([colours[stage], spare])
-                yard.add_door(route[stage], room, Lock(colour + 1, is_trap=True))
+                yard.add_door(route[stage], room, Lock(colour, is_trap=True))
                 yard.add_key(room, spare)
         return yard.plan()
 
@@ -79,7 +80,7 @@ class _Yard:
 
     def add_key(self, room: Place, colour: int) -> None:
         x, y = centre(self._free[room].pop(), self._side)
-        self._items.append(Item(x, y, KEY, FIRST_KEY_LOOK + colour))
+        self._items.append(Item(x, y, KEY, KEY_STYLES.index(colour)))
 
     def add_door(self, room: Place, other: Place, lock: Lock) -> None:
         along = 1 + self._stream.below(self._size)

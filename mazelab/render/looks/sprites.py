@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mazelab.level.plan import COLOURS, FENCE, FIRST_KEY_LOOK, LOOKS
+from mazelab.level.plan import DOOR_STYLES, FENCE, KEY_STYLES, LOOKS
 from mazelab.render.looks.paint import colour, grid, ramp
 
-_LOCK_HUES = dict(zip(COLOURS, (0.0, 0.33, 0.61, 0.15, 0.8), strict=True))
+_LOCK_HUES = {"red": 0.0, "green": 0.33, "blue": 0.61, "yellow": 0.15, "violet": 0.8}
 _WHITE, _BROWN = colour(0.1, 0.08, 0.98), colour(0.07, 0.7, 0.4)
 
 
@@ -145,8 +145,8 @@ _PAINTERS: dict[str, Callable[[_Canvas], None]] = {
 }
 
 
-def lock_colour(index: int) -> np.ndarray:
-    return colour(_LOCK_HUES[COLOURS[index]], 0.9, 0.98)
+def lock_colour(style: int) -> np.ndarray:
+    return colour(_LOCK_HUES[DOOR_STYLES[style]], 0.9, 0.98)
 
 
 def thing(look: int, size: int) -> np.ndarray:
@@ -154,7 +154,7 @@ def thing(look: int, size: int) -> np.ndarray:
     if LOOKS[look] in _PAINTERS:
         _PAINTERS[LOOKS[look]](canvas)
     else:
-        _key(canvas, lock_colour(look - FIRST_KEY_LOOK))
+        _key(canvas, lock_colour(KEY_STYLES[look]))
     return canvas.image
 
 
@@ -168,5 +168,5 @@ def barrier(style: int, size: int) -> np.ndarray:
     else:
         bars = 0.06 - np.abs((c.x + 1) % 0.4 - 0.2)
         shape = np.maximum(np.maximum(bars, rim - 0.86), 0.08 - np.abs(c.y))
-        c.fill(shape, lock_colour(style - 1), 0.05)
+        c.fill(shape, lock_colour(style), 0.05)
     return c.image
