@@ -72,7 +72,7 @@ class UserGenerator:
 
 Design = Maze | Puzzle | Hall | FixedMap | UserGenerator
 
-# Any other parameter enters a key only when it is set, so adding one orphans nothing that is stored.
+# Any other parameter enters a key only when it is set, so adding one orphans nothing stored.
 _ALWAYS_KEYED: dict[type, tuple[str, ...]] = {
     Maze: (
         *("width", "height", "max_rooms", "min_room_size", "max_room_size", "extra_connections"),
