@@ -37,7 +37,7 @@ class Batch:
         self.outcomes = self.simulation.outcomes
         self._options, self._renderer, self._supply = options, renderer, supply
         self._first_env = first_env
-        self._overlays = Overlays(options.width, options.height, options.noisy_tv)
+        self._overlays = Overlays(options.optics, options.noisy_tv)
         self.boxes = observation_boxes(options)
         self._everyone = np.arange(count)
         self._has_ended = False

@@ -13,7 +13,6 @@ from mazelab.env.options import RENDER_MODES, Options
 from mazelab.env.spaces import Actions, observation_boxes
 from mazelab.env.window import Window
 from mazelab.errors import UsageError
-from mazelab.render import camera
 from mazelab.render.base import Frames
 from mazelab.render.choice import Choice, choose
 from mazelab.sim.actions import ACTION_SETS
@@ -48,7 +47,7 @@ class Common(abc.ABC):
         self.metadata = METADATA | {"render_fps": FRAMES_PER_SECOND / options.action_repeat}
         self.max_episode_steps = math.ceil(options.frame_limit / options.action_repeat)
         self.action_names = ACTION_SETS[options.action_set]
-        self.intrinsics = camera.intrinsics(options.width, options.height)
+        self.intrinsics = options.optics.intrinsics
         return choice
 
     @abc.abstractmethod

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from mazelab.env.options import frame_side
+from mazelab.env.options import Options, frame_side
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.overlays import Overlays
 from mazelab.render.top_down import draw_top_down
@@ -14,14 +14,13 @@ _FIRST = np.zeros(1, np.int64)
 _overlays = functools.lru_cache(maxsize=4)(Overlays)
 
 
-def first_person(
-    simulation: Simulation, width: int, height: int, noisy_tv: str | None
-) -> np.ndarray:
+def first_person(simulation: Simulation, width: int, height: int, options: Options) -> np.ndarray:
     frames = _blank(width, height)
-    renderer = CpuRenderer(width, height)
+    optics = options.optics._replace(width=width, height=height)
+    renderer = CpuRenderer(optics)
     renderer.start(simulation, _FIRST, {"rgb": frames})
     renderer.finish()
-    _overlays(width, height, noisy_tv).draw(simulation.world.agents, _FIRST, frames)
+    _overlays(optics, options.noisy_tv).draw(simulation.world.agents, _FIRST, frames)
     return frames[0]
 
 

@@ -12,6 +12,7 @@ from mazelab.errors import UsageError
 from mazelab.level.source import DEFAULT_POOL, MAX_LEVELS, SPLITS, LevelSource
 from mazelab.level.store.database import default_cache_dir
 from mazelab.render.choice import RENDERERS
+from mazelab.render.optics import Optics
 from mazelab.render.overlays import NOISY_TVS
 from mazelab.sim.actions import ACTION_SETS
 from mazelab.sim.simulation import Simulation
@@ -55,6 +56,10 @@ class Options:
     noisy_tv: str | None
     render_mode: str | None
     frame_limit: int
+
+    @property
+    def optics(self) -> Optics:
+        return Optics(self.width, self.height, split=self.split)
 
     def level_source(self) -> LevelSource:
         return LevelSource(self.task.design, self.split)

@@ -34,7 +34,7 @@ class MazeEnv(Common, gym.Env[Any, Any]):
         self._recipe = recipe
         options: Options = recipe[0]
         choice = self._configure(options, count=1, cores=1)
-        renderer = make_renderer(choice, 0, options.width, options.height, threads=1)
+        renderer = make_renderer(choice, 0, options.optics, threads=1)
         self._supply = LevelSupply(options.level_source(), options.cache_dir)
         self._batch = Batch(options, 1, renderer, self._supply, first_env=0)
         self._notice = WaitNotice(options, processes=1)
@@ -109,7 +109,7 @@ class MazeEnv(Common, gym.Env[Any, Any]):
 
     def view(self, width: int, height: int) -> np.ndarray:
         """What the agent sees, at any size."""
-        return inspector.first_person(self._simulation(), width, height, self._options.noisy_tv)
+        return inspector.first_person(self._simulation(), width, height, self._options)
 
     def top_down(self, width: int, height: int) -> np.ndarray:
         """The map from above, at any size."""

@@ -60,12 +60,11 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
             self._batches, self._reused, self._lender = pool.batches, pool.frames, pool.lender
         else:
             self._source = supply = LevelSupply(options.level_source(), options.cache_dir)
-            size = options.width, options.height
             self._batches = [
                 Batch(
                     options,
                     g.stop - g.start,
-                    make_renderer(choice, 0, *size, vector.threads),
+                    make_renderer(choice, 0, options.optics, vector.threads),
                     supply,
                     g.start,
                 )
@@ -272,7 +271,7 @@ class MazeVectorEnv(Common, VectorEnv[Any, Any, Any]):
         return self._batches[number], env - self.groups[number].start
 
     def _view(self, env: int, width: int, height: int) -> np.ndarray:
-        return inspector.first_person(self._copy_of(env), width, height, self._options.noisy_tv)
+        return inspector.first_person(self._copy_of(env), width, height, self._options)
 
 
 def _holds(group: slice, env: int) -> bool:

@@ -21,4 +21,8 @@ class Renderer(abc.ABC):
         """Return once the frames are complete. Until then the state must not change."""
 
     @abc.abstractmethod
+    def abandon(self) -> None:
+        """Return once nothing reads the state or writes frames. Safe to call at any time."""
+
+    @abc.abstractmethod
     def close(self) -> None: ...

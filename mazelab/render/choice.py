@@ -8,6 +8,7 @@ from mazelab.errors import RendererError
 from mazelab.render.base import Renderer
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.egl.devices import Device, egl_devices, visible_gpus
+from mazelab.render.optics import Optics
 
 RENDERERS = ("auto", "cpu", "egl")
 
@@ -44,13 +45,13 @@ def choose(renderer: str, numbers: tuple[int, ...], pixels: int, cores: int) -> 
     return Choice("egl", "there is a GPU, a large batch and few cores", (gpus[0],))
 
 
-def make_renderer(choice: Choice, slot: int, width: int, height: int, threads: int) -> Renderer:
+def make_renderer(choice: Choice, slot: int, optics: Optics, threads: int) -> Renderer:
     """`slot` is the worker's number; workers take the devices in turn."""
     if choice.name == "cpu":
-        return CpuRenderer(width, height, threads)
+        return CpuRenderer(optics, threads)
     from mazelab.render.egl.renderer import EglRenderer  # moderngl is optional
 
-    return EglRenderer(width, height, choice.devices[slot % len(choice.devices)].index)
+    return EglRenderer(optics, choice.devices[slot % len(choice.devices)].index)
 
 
 def _has_gpu_nodes() -> bool:

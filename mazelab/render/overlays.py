@@ -7,6 +7,7 @@ import numpy as np
 
 from mazelab.jit import kernel
 from mazelab.render.looks.pictures import picture
+from mazelab.render.optics import Optics
 from mazelab.sim.chance import nth
 
 NOISY_TVS = ("image", "image_action", "noise", "noise_action")
@@ -14,7 +15,8 @@ _TV_PICTURES = 30
 
 
 class Overlays:
-    def __init__(self, width: int, height: int, noisy_tv: str | None) -> None:
+    def __init__(self, optics: Optics, noisy_tv: str | None) -> None:
+        width, height = optics.width, optics.height
         self._flash = _flash(width, height)
         self._tv = noisy_tv
         quadrant = width - width // 2, height - height // 2

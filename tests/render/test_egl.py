@@ -9,6 +9,7 @@ from helpers import assert_same, make, make_vec, play, python
 from mazelab import RendererError
 from mazelab.render import choice
 from mazelab.render.egl.devices import Device, visible_gpus
+from mazelab.render.optics import Optics
 
 SOFTWARE = Device(3, "llvmpipe (LLVM 15)", None, "GPU-0")
 GPUS = (Device(0, "A", 2, "GPU-aa"), Device(1, "B", 0, "GPU-bb"), Device(2, "C", 1, "GPU-cc"))
@@ -123,6 +124,7 @@ def test_auto_takes_only_a_real_gpu_and_only_for_a_large_batch(machine):
 def test_workers_take_the_named_gpus_in_turn(machine, egl):
     machine(*GPUS)
     chosen = choice.choose("auto", (2, 1), 1, cores=1)
-    assert [choice.make_renderer(chosen, slot, 8, 8, 1)._device for slot in range(3)] == [0, 2, 0]
+    renderers = [choice.make_renderer(chosen, slot, Optics(8, 8), 1) for slot in range(3)]
+    assert [renderer._device for renderer in renderers] == [0, 2, 0]
     with pytest.raises(RendererError, match=r"no GPU 3 .* 0 \(B\), 1 \(C\), 2 \(A\)"):
         choice.choose("egl", (3,), 1, cores=1)

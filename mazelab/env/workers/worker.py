@@ -38,7 +38,7 @@ class Failure(NamedTuple):
 def warm_kernels(options: Options) -> None:
     """Compile or load what stepping needs, without calling the user's generator."""
     options = dataclasses.replace(options, task=Task(), width=16, height=16)
-    renderer = make_renderer(Choice("cpu", ""), 0, options.width, options.height, threads=1)
+    renderer = make_renderer(Choice("cpu", ""), 0, options.optics, threads=1)
     batch = Batch(options, 1, renderer, LevelSupply(options.level_source(), None), first_env=0)
     batch.reset([Start(0, seed=0)])
     batch.start_step(np.zeros((1, CONTROL_COUNT), np.float32), new_frames(batch.boxes, 1), False)
@@ -74,7 +74,7 @@ class _Worker:
         self._supply = BackgroundSupply(options.level_source(), options.cache_dir, self._watch)
         self._parts = []
         for envs in slices:
-            renderer = make_renderer(choice, number, options.width, options.height, threads)
+            renderer = make_renderer(choice, number, options.optics, threads)
             batch = Batch(options, envs.stop - envs.start, renderer, self._supply, envs.start)
             controls, outcomes = shared.array("controls")[envs], shared.array("outcomes")[envs]
             slots = [shared.frames(envs, slot) for slot in range(shared.slots)]

@@ -6,6 +6,7 @@ from mazelab.render.base import Frames, Renderer
 from mazelab.render.cpu.crew import Crew
 from mazelab.render.cpu.frames import COUNTERS, draw_colour, draw_geometry
 from mazelab.render.cpu.view import Scratch, scratch_for, view_for
+from mazelab.render.optics import Optics
 from mazelab.render.panels import panel_limit
 from mazelab.sim.simulation import Simulation
 
@@ -13,9 +14,9 @@ _PIXELS_PER_THREAD = 100_000  # Less than this is drawn sooner than a thread wak
 
 
 class CpuRenderer(Renderer):
-    def __init__(self, width: int, height: int, threads: int = 1) -> None:
-        self._width = width
-        self._view = view_for(width, height)
+    def __init__(self, optics: Optics, threads: int = 1) -> None:
+        self._width = optics.width
+        self._view = view_for(optics.width, optics.height)
         self._crew = Crew(threads - 1)
         self._scratch: list[Scratch] = []
         self._copies: list[tuple[np.ndarray, np.ndarray]] = []
@@ -52,6 +53,9 @@ class CpuRenderer(Renderer):
         self._crew.finish()
         for frames, wider in self._copies:
             frames[:] = wider[:, :, : self._width]
+
+    def abandon(self) -> None:
+        self._crew.wait()
 
     def close(self) -> None:
         self._crew.close()

@@ -14,6 +14,7 @@ from mazelab.render.base import Frames, Renderer
 from mazelab.render.egl.context import Context, context_on, refuse_fork
 from mazelab.render.egl.pipeline import ROW, Pipeline
 from mazelab.render.eye import eye_of, sky_turn
+from mazelab.render.optics import Optics
 from mazelab.render.panels import DISTANCE, PANEL_FIELDS, list_panels, panel_limit
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import World
@@ -24,8 +25,9 @@ _PACKED = ("rgb", "depth", "segmentation")
 class EglRenderer(Renderer):
     """The context is opened by the first drawing, so an env that never draws can be forked."""
 
-    def __init__(self, width: int, height: int, device: int) -> None:
+    def __init__(self, optics: Optics, device: int) -> None:
         refuse_fork()
+        width, height = optics.width, optics.height
         self._width, self._height, self._device = width, height, device
         self._sky_width = atlas_for(width, height).sky_width
         self._context: Context | None = None
@@ -61,6 +63,9 @@ class EglRenderer(Renderer):
         with self._context.current():
             for first_word, out in reads:
                 self._pipeline.read(first_word, out)
+
+    def abandon(self) -> None:
+        self._reads = []
 
     def close(self) -> None:
         if self._context:

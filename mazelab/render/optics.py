@@ -1,0 +1,24 @@
+"""Everything besides the state that decides a frame's pixels."""
+
+import math
+from typing import NamedTuple
+
+from mazelab.scene import Scene
+
+SKIES = ("fixed", "turned", "plain")
+
+
+class Optics(NamedTuple):
+    width: int
+    height: int
+    scene: Scene = Scene()
+    look: str = "default"  # a built-in look's name, or the path of a folder
+    sky: str = "fixed"
+    split: str = "train"  # which textures the random look draws from
+
+    @property
+    def intrinsics(self) -> tuple[float, float, float, float]:
+        """fx, fy, cx and cy in pixels, where the centre of pixel i is at i + 0.5."""
+        cx, cy = self.width / 2, self.height / 2
+        fx, fy = cx / self.scene.tan_half_width, cy / self.scene.tan_half_height
+        return fx, fy, cx, cy + fy * math.tan(math.radians(self.scene.tilt))
