@@ -15,6 +15,7 @@ LOOKS = (
     *("goal", "apple", "red key", "green key", "blue key", "yellow key", "violet key"),
     *("hat", "can", "cake", "balloon", "ball", "cube"),
     *("cone", "ring", "star", "barrel", "gem", "mushroom"),
+    *("dome", "sprite"),  # "sprite" is the class of any object that is drawn from a picture
 )
 GOAL_LOOK, APPLE_LOOK = 0, 1
 

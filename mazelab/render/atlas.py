@@ -43,7 +43,9 @@ def atlas_for(width: int, height: int) -> Atlas:
     sky_width = int(0.98 * math.tau * camera.intrinsics(width, height)[0])  # texels ≥ pixels
     rows = (height + 1) // 2
     finer = 2 if width <= 320 else 1
-    panorama = sky.sky(finer * sky_width, finer * rows, camera.TAN_HALF_HEIGHT)
+    down = (np.arange(finer * rows, dtype=np.float32) + 0.5) / (finer * rows)
+    top = camera.TAN_HALF_HEIGHT
+    panorama = sky.sky(finer * sky_width, top * (1 - down), top / (finer * rows))
     panorama = cv2.resize(_as_bytes(panorama), (sky_width, rows), interpolation=cv2.INTER_AREA)
     stride = sky_width + sky_width // 4 + 2
     clockwise = panorama.view(np.int32)[:, -1 - np.arange(stride) % sky_width]

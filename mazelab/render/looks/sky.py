@@ -6,13 +6,14 @@ import numpy as np
 from mazelab.level.stream import Stream
 from mazelab.render.looks.paint import clouds, colour, mix, ramp, randoms
 
+_DEEPEST = 0.75  # the blue deepens up to this slope, and clouds thin out above
 
-def sky(width: int, height: int, top_slope: float) -> np.ndarray:
-    """Columns run anticlockwise from +x; rows from `top_slope` down to the horizon."""
+
+def sky(width: int, slopes: np.ndarray, edge: float) -> np.ndarray:
     stream = Stream(500)
     turn = ((np.arange(width, dtype=np.float32) + 0.5) / width)[None, :]
-    slope = (top_slope * (1 - (np.arange(height, dtype=np.float32) + 0.5) / height))[:, None]
-    edge = top_slope / height
+    slope = slopes.astype(np.float32)[:, None]
+    low = np.minimum(slope, _DEEPEST)
 
     def bump(centre: float, spread: float) -> np.ndarray:
         return np.exp(-((((turn - centre + 0.5) % 1 - 0.5) / spread) ** 2))
@@ -21,10 +22,12 @@ def sky(width: int, height: int, top_slope: float) -> np.ndarray:
         return np.interp(turn, np.arange(peaks) / peaks, randoms(stream, peaks), period=1)
 
     haze = colour(0.56, 0.16, 0.97)
-    image = mix(haze, colour(0.6, 0.62, 0.88), slope / top_slope)
-    image = mix(image, colour(0.11, 0.4, 1), 0.8 * bump(0, 0.09) * (1 - slope))
+    image = mix(haze, colour(0.6, 0.62, 0.88), low / _DEEPEST)
+    image = mix(image, colour(0.11, 0.4, 1), 0.8 * bump(0, 0.09) * np.maximum(1 - slope, 0))
     puffs = clouds(stream, 256, 16, 8) + 0.4 * clouds(stream, 256, 64, 16)
-    cover = ramp(cv2.resize(puffs, (width, height)) - 0.3, 0.4)
+    rows = max(round(_DEEPEST / edge), 1)
+    row = np.floor(rows * (1 - slopes / _DEEPEST)).clip(-rows, rows - 1).astype(int)  # They tile.
+    cover = ramp(cv2.resize(puffs, (width, rows))[row] - 0.3, 0.4) * ramp(1.25 - slope, 0.5)
     image = mix(image, colour(0, 0, 1), 0.7 * cover * ramp(slope - 0.3, 0.2))
     sun = 0.06 - np.hypot(((turn + 0.5) % 1 - 0.5) * 2 * np.pi, slope - 0.5)
     image = mix(image, colour(0.14, 0.25, 1), ramp(sun, edge + 0.02))
@@ -40,4 +43,4 @@ def sky(width: int, height: int, top_slope: float) -> np.ndarray:
     image = mix(image, concrete, ramp(towers - slope, edge))
 
     hills = 0.07 + bump(0.75, 0.1) * (0.26 + 0.05 * np.sin(turn * 22 * np.pi)) + 0.02 * ridge(200)
-    return mix(image, mix(colour(0.38, 0.45, 0.34), haze, 0.5 * slope), ramp(hills - slope, edge))
+    return mix(image, mix(colour(0.38, 0.45, 0.34), haze, 0.5 * low), ramp(hills - slope, edge))

@@ -28,12 +28,14 @@ class _Canvas:
 
     def fill(self, shape: np.ndarray, paint: np.ndarray, roundness: float = 0.25) -> None:
         """Paint a shape as if it bulged towards the viewer, lit from the top left."""
-        size = len(self.image)
         depth = np.sqrt(np.clip(shape / roundness, 0, 1))
         light = (0.62 + 0.38 * depth) * (1 + 0.14 * (self.y - self.x))
-        alpha = ramp(shape, 2 / size)[..., None]
+        self.cover(shape, np.minimum(paint * light[..., None], 1))
+
+    def cover(self, shape: np.ndarray, paint: np.ndarray) -> None:
+        alpha = ramp(shape, 2 / len(self.image))[..., None]
         self.image *= 1 - alpha
-        self.image[..., :3] += np.minimum(paint * light[..., None], 1) * alpha
+        self.image[..., :3] += paint * alpha
         self.image[..., 3:] += alpha
 
     def drum(self, bottom: float, top: float, wide: float, paint: np.ndarray) -> None:
@@ -136,11 +138,22 @@ def _mushroom(c: _Canvas) -> None:
         c.fill(c.oval(x, y, 0.12), _WHITE, 0.02)
 
 
+def _dome(c: _Canvas) -> None:
+    x, y = c.x, c.y + 1
+    facing = np.sqrt(np.maximum(1 - x**2 - y**2, 0))
+    c.cover(c.oval(0, -1, 1), _WHITE * (0.45 + 0.55 * facing)[..., None])
+
+
+def _sprite(c: _Canvas) -> None:
+    """A blank card, for where no picture is given."""
+    c.fill(c.box(0, 0, 0.9, 0.9), _WHITE, 0.03)
+
+
 _PAINTERS: dict[str, Callable[[_Canvas], None]] = {
     painter.__name__[1:]: painter
     for painter in (
         *(_goal, _apple, _hat, _can, _cake, _balloon, _ball),
-        *(_cube, _cone, _ring, _star, _barrel, _gem, _mushroom),
+        *(_cube, _cone, _ring, _star, _barrel, _gem, _mushroom, _dome, _sprite),
     )
 }
 

@@ -1,0 +1,77 @@
+"""What a look is, and the default one, from which the others differ in part."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mazelab.level.plan import LOOKS, PLAIN, THEME_COUNT
+from mazelab.render.looks import pictures, sky, sprites, surfaces
+from mazelab.scene import Sprite
+
+
+class Light(NamedTuple):
+    """In 256ths, and never more in all. Objects, barred doors and the sky are not lit.
+
+    A wall gets `(face + headlight × |its normal · the agent's heading|) / (1 + fade × depth)`,
+    and the floor `floor / (1 + fade × depth)`, with depth in cells.
+    """
+
+    faces: tuple[float, float, float, float]  # by the way that a ray goes: E, N, W, S
+    headlight: float
+    floor: float
+    fade: float
+
+
+class Stock(NamedTuple):
+    """How many textures a look has, and how a level's themes choose among them."""
+
+    walls: int = THEME_COUNT
+    floors: int = THEME_COUNT
+    skies: int = 1  # each episode draws one
+    is_shuffled: bool = False  # each episode draws each theme's wall and floor; else theme n has n
+    largest_size: int = 256  # keeps a large stock within memory
+
+
+@dataclass(frozen=True)
+class Look:
+    """Paints square images of any size: float32 in 0…1, top row first. Equal looks paint alike."""
+
+    @property
+    def light(self) -> Light:
+        return Light((212.0, 238.0, 256.0, 190.0), headlight=0.0, floor=256.0, fade=0.03)
+
+    @property
+    def stock(self) -> Stock:
+        return Stock()
+
+    def wall(self, number: int, size: int) -> np.ndarray:
+        """RGB, for one cell's face from its top to the floor."""
+        return surfaces.wall(number, size)
+
+    def floor(self, number: int, size: int) -> np.ndarray:
+        """RGB."""
+        return surfaces.floor(number, size)
+
+    def picture(self, number: int, size: int) -> np.ndarray:
+        """RGB, for any number from 0."""
+        return pictures.picture(number, size)
+
+    def door(self, style: int, size: int) -> np.ndarray:
+        """RGB for the plain door, and premultiplied RGBA for the other `DOOR_STYLES`."""
+        return surfaces.door(size) if style == PLAIN else sprites.barrier(style, size)
+
+    def thing(self, shape: int, size: int) -> np.ndarray:
+        """Premultiplied RGBA, for one of `LOOKS`."""
+        return sprites.thing(shape, size)
+
+    def sprite(self, sprite: Sprite, size: int) -> np.ndarray:
+        """Premultiplied RGBA, for one of a task's own objects."""
+        return self.thing(LOOKS.index(sprite.shape), size)
+
+    def sky(self, number: int, width: int, slopes: np.ndarray, row_slope: float) -> np.ndarray:
+        """RGB. Columns run a full turn anticlockwise from +x, and row i looks up at `slopes[i]`.
+
+        Slopes may be as steep as you like. Edges are blurred over `row_slope`.
+        """
+        return sky.sky(width, slopes, row_slope)
