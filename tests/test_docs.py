@@ -24,15 +24,6 @@ def test_python_on_a_page_runs(page, tmp_path):
     python("page.py", cwd=tmp_path)
 
 
-def test_the_bonus_in_the_docs_trains(tmp_path):
-    require("tensorflow")
-    from training import logged, tiny, train
-
-    (tmp_path / "counts.py").write_text(blocks(ROOT / "docs/training.md", "python")[0])
-    folder = train(tmp_path, tiny(tmp_path, method=f"{tmp_path}/counts.py:FrameCounts"))
-    assert all(0 < bonus <= 1 for bonus in logged(folder, "progress", "bonus_mean"))
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8"))
@@ -42,22 +33,6 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
-
-
-@pytest.mark.parametrize(
-    ("folder", "split"),
-    [*((name, "test") for name in ("table", "noisy_tv", "large", "untuned")), ("tuning", "valid")],
-)
-def test_published_scores_are_those_of_the_records(folder, split):
-    require("matplotlib")
-    from mazelab_agents.records import find_records, grouped
-    from mazelab_agents.report import tables
-
-    def scores(text):
-        return set(re.findall(r"[\d.]+ ± [\d.]+", text))
-
-    rebuilt = tables(grouped(find_records([ROOT / "results" / folder])), split, None, [])
-    assert set() < scores(rebuilt) <= scores((ROOT / "docs/results.md").read_text(encoding="utf-8"))
 
 
 def test_every_task_is_documented():

@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from helpers import DATA, make, require
+from helpers import DATA, make
 from mazelab.cli.action_log import read_log
-from mazelab.cli.main import main
 
 V1 = DATA / "v1"
 
@@ -39,25 +38,3 @@ def test_a_task_file():
     env = make("Custom", task=V1 / "task.toml")
     env.reset(seed=0)
     assert (env.max_episode_steps, env.layout().count("\n"), env.action_space.n) == (450, 9, 4)
-
-
-def test_a_run_folder_resumes_and_its_agent_loads(tmp_path, capsys):
-    require("tensorflow")
-    shutil.copytree(V1 / "runs", tmp_path / "runs")
-    (folder,) = (tmp_path / "runs").glob("*/*/*")
-    assert main(["plot", str(tmp_path / "runs")]) == 0
-    assert main(["eval", str(folder), "--episodes=1"]) == 0
-    (folder / "result.json").unlink()
-    (folder / "checkpoints" / "00002.npz").unlink()
-    assert (
-        main(
-            ["train", f"--workdir={tmp_path / 'runs'}", *(folder / "flags.txt").read_text().split()]
-        )
-        == 0
-    )
-    assert [row.split(",")[0] for row in (folder / "reward_train.csv").read_text().split()] == [
-        "step",
-        "8",
-        "16",
-    ]
-    assert "Resuming from step 8" in (folder / "log.txt").read_text()

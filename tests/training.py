@@ -1,7 +1,9 @@
 """Short training runs for the agent's tests."""
 
+import re
 import sys
 
+from helpers import ROOT
 from mazelab_agents import storage
 from mazelab_agents.launch import launch
 from mazelab_agents.presets import configure
@@ -39,6 +41,13 @@ def tiny(folder, **settings):
     """Settings for a few updates on a small task with episodes of 60 steps."""
     (folder / "short.toml").write_text(TASK)
     return TINY | {"scenario": str(folder / "short.toml")} | settings
+
+
+def documented_bonus(folder):
+    """Save the docs' example of a bonus, and return its `method`."""
+    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    (folder / "counts.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    return f"{folder}/counts.py:FrameCounts"
 
 
 def train(workdir, settings):
