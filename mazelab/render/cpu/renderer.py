@@ -1,13 +1,15 @@
 """The CPU renderer."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mazelab.render.base import Frames, Renderer
-from mazelab.render.cpu.crew import Crew
 from mazelab.render.cpu.frames import COUNTERS, draw_colour, draw_geometry
 from mazelab.render.cpu.view import Scratch, scratch_for, view_for
 from mazelab.render.optics import Optics
 from mazelab.render.panels import panel_limit
+from mazelab.render.threads import Helpers
 from mazelab.sim.simulation import Simulation
 
 _PIXELS_PER_THREAD = 100_000  # Less than this is drawn sooner than a thread wakes.
@@ -17,15 +19,16 @@ class CpuRenderer(Renderer):
     def __init__(self, optics: Optics, threads: int = 1) -> None:
         self._width = optics.width
         self._view = view_for(optics.width, optics.height)
-        self._crew = Crew(threads - 1)
+        self._helpers = Helpers(threads - 1)
+        self._draw: Callable[[int], bool] | None = None
         self._scratch: list[Scratch] = []
         self._copies: list[tuple[np.ndarray, np.ndarray]] = []
 
     def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
-        self._crew.wait()  # A helper may not have reported back from the last drawing yet.
+        self.abandon()
         world, view = simulation.world, self._view
         if not self._scratch or len(self._scratch[0].panels) < panel_limit(world):
-            threads = range(self._crew.helpers + 1)
+            threads = range(self._helpers.count + 1)
             self._scratch = [scratch_for(view, panel_limit(world)) for _ in threads]
         self._copies = []
         shape = len(envs), view.height, view.width
@@ -47,18 +50,26 @@ class CpuRenderer(Renderer):
             return False
 
         threads_worth = len(envs) * view.width * view.height // _PIXELS_PER_THREAD
-        self._crew.start(draw, max(0, min(self._crew.helpers, threads_worth - 1)))
+        self._draw = draw
+        if (helpers := min(self._helpers.count, threads_worth - 1)) > 0:
+            self._helpers.start(draw, helpers)
 
     def finish(self) -> None:
-        self._crew.finish()
+        draw, self._draw = self._draw, None
+        assert draw, "finish() follows start()"
+        if draw(0):
+            self._helpers.withdraw()
+        else:
+            self._helpers.join()
         for frames, wider in self._copies:
             frames[:] = wider[:, :, : self._width]
 
     def abandon(self) -> None:
-        self._crew.wait()
+        self._helpers.abandon()
+        self._draw = None
 
     def close(self) -> None:
-        self._crew.close()
+        self._helpers.close()
 
     def _target(self, frames: np.ndarray | None, shape: tuple[int, ...], dtype: type) -> np.ndarray:
         """The frames themselves, unless they are unwanted or narrower than a strip."""

@@ -1,0 +1,95 @@
+"""A renderer survives Ctrl-C at any moment."""
+
+import itertools
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from helpers import make_vec, wait_until
+from mazelab.render.choice import choose, make_renderer
+from mazelab.render.optics import Optics
+from mazelab.render.threads import Helpers
+
+
+def interrupted_at(bytecode, call):
+    """Raise KeyboardInterrupt at this bytecode of the renderer's. Returns whether it came."""
+    counter = itertools.count()
+
+    def trace(frame, event, _):
+        if "mazelab.render" not in frame.f_globals.get("__name__", ""):
+            return None
+        frame.f_trace_opcodes = True
+        if event == "opcode" and next(counter) == bytecode:
+            raise KeyboardInterrupt
+        return trace
+
+    sys._getframe().f_trace_opcodes = True  # Python 3.12 needs this before `settrace`.
+    sys.settrace(trace)
+    try:
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return False
+
+
+@pytest.mark.parametrize("name", ["cpu"])
+def test_an_interrupt_at_any_bytecode_leaves_the_renderer_usable(name, request):
+    count, side = (48, 84) if name == "cpu" else (2, 16)
+    if name == "egl":
+        request.getfixturevalue("egl")
+    with make_vec(count=count, width=side, height=side, renderer=name, num_levels=4) as envs:
+        expected = envs.reset(seed=0)[0]
+        simulation = envs._batches[0].simulation
+    renderer = make_renderer(choose(name, (), 0, 1), 0, Optics(side, side), threads=3)
+
+    def draw(rgb):
+        renderer.start(simulation, np.arange(count), {"rgb": rgb})
+        renderer.finish()
+        return rgb
+
+    dropped = np.zeros_like(expected)
+    draw(dropped)
+    for bytecode in itertools.count():
+        if not interrupted_at(bytecode, lambda: draw(dropped)):
+            break
+        interrupted_at(bytecode % 40, renderer.abandon)
+        renderer.abandon()
+        dropped[:] = 0
+        assert np.array_equal(draw(np.zeros_like(expected)), expected), bytecode
+        assert not dropped.any(), bytecode
+    assert bytecode > 200
+    renderer.close()
+
+
+def test_an_interrupt_while_threads_start_leaves_none_behind():
+    before = set(threading.enumerate())
+    for bytecode in itertools.count():
+        helpers, done = Helpers(2), []
+        came = interrupted_at(bytecode, lambda: helpers.start(id, 2))  # noqa: B023
+        helpers.start(done.append, 1)
+        helpers.wait()
+        helpers.close()
+        assert done == [1]
+        if not came:
+            break
+    wait_until(lambda: set(threading.enumerate()) <= before, 20)
+
+
+def test_abandoning_waits_for_work_that_has_begun():
+    helpers, events = Helpers(1), []
+    helpers.start(lambda _: (events.append("began"), time.sleep(0.1), events.append("ended")), 1)
+    wait_until(lambda: events)
+    helpers.abandon()
+    assert events == ["began", "ended"]
+
+
+def test_a_helpers_error_reaches_the_caller():
+    helpers = Helpers(1)
+    helpers.start(lambda thread: 1 / (thread - 1), 1)
+    with pytest.raises(ZeroDivisionError):
+        helpers.wait()
