@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,14 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba.core import caching
+
+from mazelab.errors import UsageError
+
+if numba.config.DISABLE_JIT:
+    raise UsageError("MazeLab's kernels run only when compiled. Unset NUMBA_DISABLE_JIT.")
+
+log = logging.getLogger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,7 +33,7 @@ def kernel(function: F) -> F:
     compiled = numba.njit(**_OPTIONS)(function)
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in each process.
-        compiled.enable_caching()
+        compiled._cache = _SturdyCache(function)
     numba.config.CACHE_DIR = usual
     return compiled
 
@@ -39,14 +48,54 @@ def inlined(function: F) -> F:
     return numba.njit(**_INNER_OPTIONS, forceinline=True)(function)
 
 
+class _SturdyCache(caching.FunctionCache):
+    """Takes damage for a miss, and keeps an index for each signature and processor.
+
+    numba updates its one index without a lock, and can hand a process another's machine code.
+    """
+
+    def load_overload(self, sig: object, target_context: Any) -> Any:
+        with contextlib.suppress(Exception):  # A damaged file can raise anything.
+            self._choose_index(sig, target_context.codegen())
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: object, data: Any) -> None:
+        try:
+            self._choose_index(sig, data.codegen)
+            self._impl.locator.ensure_cache_path()
+            self.flush()
+            super().save_overload(sig, data)
+        except OSError as error:
+            _warn_once(error.strerror)
+
+    def _choose_index(self, sig: object, codegen: object) -> None:
+        stamp = self._impl.locator.get_source_stamp()
+        identity = repr((self._index_key(sig, codegen), stamp, numba.__version__))
+        name = f"{self._impl.filename_base}-{hashlib.blake2b(identity.encode()).hexdigest()[:16]}"
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, stamp)
+
+
+@functools.cache
+def _warn_once(reason: str) -> None:
+    log.warning(
+        "Compiled kernels cannot be kept (%s), so the next run will compile them again. "
+        "NUMBA_CACHE_DIR chooses another folder.",
+        reason,
+        extra={"once": "kernels"},
+    )
+
+
 @functools.cache
 def _cache_folder(module: str) -> str:
     # numba misses edits to a callee in another file, so the folder is named after all that
     # this module's kernels may call.
     digest = hashlib.blake2b(digest_size=6)
     package = Path(__file__).parent
-    draws = module.startswith("mazelab.render")
-    for pattern in ("level/*.py", "sim/**/*.py", *("render/*.py", "render/cpu/*.py") * draws):
+    patterns = ["jit.py", "level/*.py", "sim/**/*.py"]
+    if not module.startswith(("mazelab.level", "mazelab.sim")):
+        patterns += "render/*.py", "render/cpu/**/*.py"
+    for pattern in patterns:
         for source in sorted(package.glob(pattern)):
             digest.update(source.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("mazelab")

@@ -1,0 +1,67 @@
+"""The kernels' cache, tried on a small kernel so that it compiles quickly."""
+
+import errno
+import importlib.util
+import os
+import sys
+
+import pytest
+from numba.core import caching, codegen
+
+from helpers import python
+from mazelab import jit
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    """Gives the kernel as a new process would find it."""
+    monkeypatch.setattr(jit, "_cache_folder", lambda module: str(tmp_path))
+    source = tmp_path / "doubling.py"
+    source.write_text("from mazelab.jit import kernel\n@kernel\ndef double(x): return 2 * x\n")
+
+    def fresh():
+        spec = importlib.util.spec_from_file_location("doubling", source)
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "doubling", module)
+        spec.loader.exec_module(module)
+        return module.double
+
+    return fresh
+
+
+def is_cached(double, value=4):
+    assert double(value) == 2 * value
+    return not double.stats.cache_misses
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("length", [0, 40])
+def test_a_damaged_file_is_replaced(fresh, tmp_path, pattern, length):
+    assert not is_cached(fresh())
+    os.truncate(next(tmp_path.rglob(pattern)), length)
+    assert not is_cached(fresh())
+    assert is_cached(fresh())
+
+
+def test_a_full_disk_costs_one_warning(fresh, monkeypatch, caplog):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr(caching.IndexDataCacheFile, "_open_for_write", full)
+    assert not is_cached(fresh()) and not is_cached(fresh())
+    assert caplog.text.count("No space left") == 1
+
+
+def test_processors_and_signatures_share_no_file(fresh, tmp_path, monkeypatch):
+    assert not is_cached(fresh(), 4) and not is_cached(fresh(), 4.5)
+    with monkeypatch.context() as other:
+        other.setattr(codegen.CPUCodegen, "magic_tuple", lambda _: ("another processor",))
+        assert not is_cached(fresh(), 4)
+    assert len(list(tmp_path.rglob("*.nbi"))) == 3
+    assert is_cached(fresh(), 4) and is_cached(fresh(), 4.5)
+
+
+def test_a_disabled_compiler_is_refused_by_name():
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = python("-m", "mazelab", "show", "Sparse", env=environment, check=False)
+    assert result.returncode == 2 and "Unset NUMBA_DISABLE_JIT" in result.stderr
