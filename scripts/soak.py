@@ -26,6 +26,7 @@ BATCH = 256
 POOL = 2000
 STEPS_PER_STRETCH = 20
 TOLERANCE = 0.05
+_FOOTPRINT = "memory, MB", "descriptors"
 
 Figures = dict[str, float]
 
@@ -33,7 +34,7 @@ Figures = dict[str, float]
 def footprint() -> Figures:
     gc.collect()
     process = psutil.Process()
-    return {"memory, MB": process.memory_info().rss / 1e6, "descriptors": process.num_fds()}
+    return dict(zip(_FOOTPRINT, (process.memory_info().rss / 1e6, process.num_fds()), strict=True))
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -95,13 +96,16 @@ def open_and_close(options: dict[str, Any], cycles: int) -> tuple[Figures, Figur
     return early | {"cycles a second": rate}, late | {"cycles a second": rate * ratio}
 
 
-def report(title: str, early: Figures, late: Figures) -> bool:
+def report(title: str, early: Figures, late: Figures, speed_tolerance: float) -> bool:
     """Print a row for each figure, and return whether all are flat."""
     changes = {name: late[name] / early[name] - 1 for name in early}
     for name, change in changes.items():
         row = f"| {title} | {name} | {early[name]:.1f} | {late[name]:.1f} | {change:+.1%} |"
         print(row, flush=True)
-    return all(abs(change) <= TOLERANCE for change in changes.values())
+    return all(
+        abs(change) <= (TOLERANCE if name in _FOOTPRINT else speed_tolerance)
+        for name, change in changes.items()
+    )
 
 
 def main() -> int:
@@ -110,6 +114,7 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=50_000_000, help="0 skips the long run")
     parser.add_argument("--cycles", type=int, default=500)
     parser.add_argument("--size", type=int, default=84, help="the frame's side")
+    parser.add_argument("--speed-tolerance", type=float, default=TOLERANCE)
     args = parser.parse_args()
     logging.getLogger("mazelab").setLevel(logging.ERROR)
     print("| Run | Figure | Second tenth | Last tenth | Change |\n|---|---|---:|---:|---:|")
@@ -122,11 +127,12 @@ def main() -> int:
             filler.reset(options={"level": range(POOL)})
         for name in args.renderers:
             options = shared | {"renderer": name}
-            if args.steps:
-                is_flat &= report(f"{name}, {args.steps:,} steps", *long_run(options, args.steps))
-            is_flat &= report(
-                f"{name}, {args.cycles} cycles", *open_and_close(options, args.cycles)
-            )
+            runs = [(f"{args.steps:,} steps", long_run, args.steps)] if args.steps else []
+            for title, run, count in (
+                *runs,
+                (f"{args.cycles} cycles", open_and_close, args.cycles),
+            ):
+                is_flat &= report(f"{name}, {title}", *run(options, count), args.speed_tolerance)
     return int(not is_flat)
 
 

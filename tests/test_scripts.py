@@ -1,6 +1,8 @@
 """The benchmark scripts run. Their figures are not judged here."""
 
 import json
+import logging
+import runpy
 import sys
 
 import pytest
@@ -21,8 +23,22 @@ def test_benchmark(tmp_path):
 
 def test_soak():
     quick = "--renderers=cpu", "--steps=1", "--cycles=10", "--size=16"
-    result = python(ROOT / "scripts/soak.py", *quick, check=False)
+    result = python(ROOT / "scripts/soak.py", *quick, "--speed-tolerance=inf")  # Too short to time.
     assert not result.stderr
     assert [row.split("|")[-2] for row in result.stdout.splitlines() if "descriptors" in row] == [
         " +0.0% "
     ] * 2
+
+
+@pytest.mark.parametrize(
+    ("late", "status"),
+    [({}, 0), ({"memory, MB": 106}, 1), ({"descriptors": 11}, 1), ({"cycles a second": 9}, 1)],
+)
+def test_the_soak_fails_when_a_figure_drifts(monkeypatch, late, status):
+    main = runpy.run_path(str(ROOT / "scripts/soak.py"))["main"]
+    early = {"memory, MB": 100, "descriptors": 10, "cycles a second": 10}
+    monkeypatch.setitem(main.__globals__, "POOL", 2)
+    monkeypatch.setitem(main.__globals__, "open_and_close", lambda *_: (early, early | late))
+    monkeypatch.setattr(logging.getLogger("mazelab"), "setLevel", lambda level: None)
+    monkeypatch.setattr(sys, "argv", ["soak", "--renderers=cpu", "--steps=0"])
+    assert main() == status

@@ -1,5 +1,6 @@
 """A recorded episode as text: a header that says how it began, then one action to a line."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import Any
 from mazelab._common.files import read_text, replacing
 from mazelab.errors import UsageError
 
+log = logging.getLogger(__name__)
+
 _FORMAT = 1
-_SETTINGS = {"seed": int, "level": int, "split": str, "action_set": str}
+_SETTINGS = ("seed", "level", "split", "action_set")
+_PAIR = re.compile(r"(\w+) *= *([^\s,;]+)")
 
 
 def write_log(path: Path, settings: Mapping[str, Any], actions: Sequence[str]) -> None:
@@ -19,20 +23,37 @@ def write_log(path: Path, settings: Mapping[str, Any], actions: Sequence[str]) -
 
 
 def read_log(path: Path) -> tuple[dict[str, Any], list[tuple[int, str]]]:
-    """The header's settings, and each action as written, with its line number."""
+    """The header's settings, and each action as written, with its line number.
+
+    The header is the comments above the first action that hold nothing but `key=value` pairs.
+    """
     settings: dict[str, Any] = {}
-    words = []
+    words: list[tuple[int, str]] = []
+    remarks = {}
     for number, line in enumerate(read_text(path, "action file").split("\n"), start=1):
         line, _, comment = line.partition("#")
-        for key, value in re.findall(r"(\w+)=(\w+)", comment):
-            if key == "format" and value != str(_FORMAT):
-                raise UsageError(f"{path} has format {value}: upgrade MazeLab to read it.")
-            if key in _SETTINGS:
-                settings[key] = int(value) if value.isdecimal() else value
         words += [(number, word) for word in re.findall(r"[^\s,;\[\]\"']+", line)]
+        is_header = not words and not _PAIR.sub("", comment).strip("# \t,;")
+        for key, text in _PAIR.findall(comment):
+            value = int(text) if text.isdecimal() else text
+            if not is_header:
+                remarks[key] = number
+            elif settings.setdefault(key, value) != value:
+                raise UsageError(f"{path}, line {number}: a second value for {key}.")
+    if (version := settings.get("format", _FORMAT)) != _FORMAT:
+        raise UsageError(f"{path} has format {version}: upgrade MazeLab to read it.")
     if not words:
         raise UsageError(f"{path} holds no actions.")
-    return settings, words
+    for key in _SETTINGS:
+        if key in remarks and key not in settings:
+            log.warning(
+                "%s, line %d: %s is in a remark, and not read. A header is a first line such "
+                "as `# seed=5`.",
+                path,
+                remarks[key],
+                key,
+            )
+    return {key: settings[key] for key in _SETTINGS if key in settings}, words
 
 
 def as_actions(path: Path, words: Sequence[tuple[int, str]], names: Sequence[str]) -> list[int]:

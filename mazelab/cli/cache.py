@@ -4,6 +4,8 @@ import argparse
 import collections
 import contextlib
 import itertools
+import sqlite3
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from mazelab.level.store.database import (
     database_path,
     default_cache_dir,
     delete_database,
+    network_problem,
 )
 from mazelab.level.store.entry import unseal
 from mazelab.level.store.pack import MAGIC, Pack, write_pack
@@ -37,13 +40,19 @@ def opened_database(folder: Path, create: bool) -> Iterator[Database]:
         raise UsageError(f"{folder} is a file, and this needs a cache folder.")
     if not create and not database_path(folder).exists():
         raise UsageError(f"There is no level cache in {folder}.")
+    if problem := network_problem(folder):
+        print(f"About the cache in {folder}: {problem}.", file=sys.stderr)
     try:
         with contextlib.closing(Database(folder)) as database:
             yield database
+    except BrokenPipeError:  # of our output
+        raise
     except STORAGE_FAULTS as error:
+        # SQLite has subclasses for a full disk, a lock and so on, and raises the base for damage.
+        is_damaged = type(error) is sqlite3.DatabaseError
+        advice = " It is damaged: `mazelab cache clear` resets it." if is_damaged else ""
         raise MazeLabError(
-            f"Cannot use the level cache in {folder}: {error or 'it is locked'}. "
-            "If it is damaged, `mazelab cache clear` resets it."
+            f"Cannot use the level cache in {folder}: {str(error) or 'it is locked'}.{advice}"
         ) from None
 
 
@@ -115,6 +124,8 @@ def _clear(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
+    if args.pack.is_dir():
+        raise UsageError(f"{args.pack} is a folder. Name a file, such as levels.pack.")
     if args.pack.exists():
         with open(args.pack, "rb") as file:
             if file.read(len(MAGIC)) not in (MAGIC, b""):
@@ -123,7 +134,10 @@ def _export(args: argparse.Namespace) -> None:
                 )
     damaged: list[str] = []
     with _opened_store(args.cache_dir) as store:
-        count = write_pack(args.pack, _intact(store, damaged))
+        try:
+            count = write_pack(args.pack, _intact(store, damaged))
+        except OSError as error:
+            raise UsageError(f"Cannot write {args.pack}: {error.strerror}.") from None
     print(f"Wrote {count:,} levels to {args.pack}; left out {len(damaged):,} damaged.")
 
 

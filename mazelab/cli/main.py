@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import difflib
+import io
 import logging
 import os
 import sys
@@ -11,6 +12,7 @@ from importlib import metadata
 
 import mazelab
 from mazelab._common.checks import one_of
+from mazelab._common.processes import interrupts_deferred
 from mazelab.errors import MazeLabError, UsageError
 
 Runner = Callable[[argparse.Namespace], int | None]
@@ -35,6 +37,8 @@ def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     commands = {key: metadata.EntryPoint(key, value, _GROUP) for key, value in _BUILT_IN.items()}
     commands |= {entry.name: entry for entry in metadata.entry_points(group=_GROUP)}
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name may not fit the encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", handlers=[_CurrentStderr()])
     try:
         if name == "--version":
@@ -44,7 +48,8 @@ def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
             for key, entry in commands.items():
                 print(f"  {key:12} {entry.load().__doc__.splitlines()[0]}")
         else:
-            command = commands[one_of("command", name, commands)].load()
+            with interrupts_deferred():  # Libraries turn an interrupted import into other errors.
+                command = commands[one_of("command", name, commands)].load()
             parser = argparse.ArgumentParser(
                 program or f"mazelab {name}", description=command.__doc__, allow_abbrev=False
             )

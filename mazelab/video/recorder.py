@@ -14,7 +14,8 @@ import numpy as np
 from mazelab._common.checks import one_of
 from mazelab._common.files import replacing
 from mazelab.env.options import frame_side
-from mazelab.errors import MazeLabError
+from mazelab.errors import UsageError
+from mazelab.video.writers import WRITERS, Writer
 
 _TRAIL, _OLD_TRAIL = (0, 110, 255), (150, 180, 225)
 _GAIN, _LOSS = (90, 220, 110), (240, 90, 80)
@@ -33,49 +34,37 @@ class Recorder:
         show_map: bool = True,
     ) -> None:
         self._env, self._path, self._show_map = env.unwrapped, Path(path), show_map
-        one_of("video type", self._path.suffix.lower(), (".webm", ".gif"))
+        self._new_writer = WRITERS[one_of("video type", self._path.suffix.lower(), WRITERS)]
+        if self._path.is_dir():
+            raise UsageError(f"{self._path} is a folder.")
         self._width, self._height = frame_side("width", width), frame_side("height", height)
         self._rate = self._env.metadata["render_fps"]
         self._layout = ""
         self._trails: list[list[np.ndarray]] = []
-        self._frames: list[np.ndarray] = []  # A GIF is written in one go.
-        self._writer: Any = None
-        self._files = contextlib.ExitStack()
-        self._draft = str(self._files.enter_context(replacing(self._path)))
-        Path(self._draft).touch()  # An unwritable folder fails now, not after the filming.
-        Path(self._draft).unlink()
+        self._writer: Writer | None = None
+        self._is_closed = False
+        with self._failing_cleanly():  # An unwritable folder fails now, not after the filming.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._path.parent).close()
 
     def add(self, info: dict[str, Any], caption: str = "", gauge: float | None = None) -> None:
         """Add the env as it is now, given its newest info. `gauge` draws a bar, from −1 to 1."""
+        if self._is_closed:
+            raise UsageError(f"The recorder of {self._path} is closed.")
         frame = self._env.view(self._width, self._height)
         _annotate(frame, caption, gauge)
         if self._show_map:
             frame = np.hstack([frame, self._map(np.asarray(info["position"]))])
-        frame = cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)
-        if self._path.suffix.lower() == ".gif":
-            self._frames.append(frame)
-            return
-        frame = np.pad(frame, [(0, side % 2) for side in frame.shape[:2]] + [(0, 0)], "edge")
-        if self._writer is None:
-            with _quiet_stderr():
-                codec = cv2.VideoWriter.fourcc(*"VP80")
-                self._writer = cv2.VideoWriter(self._draft, codec, self._rate, frame.shape[1::-1])
-            if not self._writer.isOpened():
-                raise MazeLabError(f"OpenCV cannot write WebM to {self._path}. Try a .gif.")
-        self._writer.write(frame)
+        with self._failing_cleanly():
+            self._writer = self._writer or self._new_writer(frame, self._rate)
+            self._writer.write(frame)
 
     def close(self) -> None:
-        """Finish the file. Until then, any older file of that name is left as it is."""
-        writer, frames, self._writer, self._frames = self._writer, self._frames, None, []
-        with self._files:
-            if writer is not None:
-                writer.release()
-            elif frames:
-                animation = cv2.Animation()
-                animation.frames = frames
-                animation.durations = [max(round(1000 / self._rate), 20)] * len(frames)
-                if not cv2.imwriteanimation(self._draft, animation):
-                    raise MazeLabError(f"OpenCV cannot write a GIF to {self._path}.")
+        """Finish the file. Until it is whole, any older file of that name is left as it is."""
+        if self._writer:
+            with self._failing_cleanly(), replacing(self._path) as draft:
+                self._writer.save(draft)
+        self._discard()
 
     def __enter__(self) -> "Recorder":
         return self
@@ -83,8 +72,20 @@ class Recorder:
     def __exit__(self, *failure: Any) -> None:
         if failure[0] is None:
             self.close()
-        else:
-            self._files.__exit__(*failure)
+        self._discard()
+
+    def _discard(self) -> None:
+        writer, self._writer, self._is_closed = self._writer, None, True
+        if writer:
+            writer.close()
+
+    @contextlib.contextmanager
+    def _failing_cleanly(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._discard()
+            raise OSError(error.errno, f"Cannot write {self._path}: {error.strerror}") from None
 
     def _map(self, position: np.ndarray) -> np.ndarray:
         side, layout = self._height, self._env.layout()
@@ -115,16 +116,3 @@ def _annotate(frame: np.ndarray, caption: str, gauge: float | None) -> None:
         frame[-band // 2 :] //= 3
         left, right = sorted((width // 2, int(width / 2 * (1 + np.clip(gauge, -1, 1)))))
         frame[-band // 2 :, left : right + 1] = _GAIN if gauge > 0 else _LOSS
-
-
-@contextlib.contextmanager
-def _quiet_stderr() -> Iterator[None]:
-    """OpenCV's native code complains about WebM's codec tag, then writes the file correctly."""
-    with tempfile.TemporaryFile() as sink:
-        saved = os.dup(2)
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)

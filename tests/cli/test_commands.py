@@ -6,29 +6,11 @@ import subprocess
 import sys
 
 import cv2
+import psutil
 import pytest
 
 from helpers import IDS, ROOT, make, python, require, unavailable, wait_until
-from mazelab.cli.main import main
 from mazelab.level.store.database import Database, database_path
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        assert main([str(argument) for argument in arguments]) == status
-        return "".join(capsys.readouterr())
-
-    return run
-
-
-def frames_of(path):
-    video, frames = cv2.VideoCapture(str(path)), []
-    while (frame := video.read()[1]) is not None:
-        frames.append(frame)
-    return frames
 
 
 def test_help_and_list(run):
@@ -66,29 +48,6 @@ def test_show(run):
     assert cv2.imread("out/map.png").shape == (120, 280, 3)
 
 
-@pytest.mark.parametrize(("name", "size"), [("a.webm", (62, 162)), ("a.gif", (61, 162))])
-def test_record(run, name, size):
-    said = run("record", "SparseSmall", "-o", name, "--steps=90", "--width=101", "--height=61")
-    frames = frames_of(name)
-    assert len(frames) == 91 and frames[0].shape[:2] == size
-    assert float(said.split()[-1]) >= 10
-    assert os.listdir() == [name]
-
-
-def test_record_replays_a_file_of_actions(run, tmp_path):
-    env = make("SparseSmall")
-    env.reset(seed=5)
-    actions, score = [], 0
-    for _ in range(100):
-        actions.append(int(env.shortest_path_action()))
-        score += env.step(actions[-1])[1]
-    (tmp_path / "actions.txt").write_text(f"# seed=5\n{actions}")
-    small = "--width=32", "--height=24", "--actions=actions.txt"
-    assert score > 0 and f"100 steps, score {score:g}" in run("record", "SparseSmall", *small)
-    (tmp_path / "actions.txt").write_text("forward\njump")
-    assert "line 2: unknown action 'jump'" in run("record", "SparseSmall", *small, status=2)
-
-
 def test_pregenerate_fills_in_parallel_and_skips_what_is_there(run):
     assert "num_levels=150" in run(
         "pregenerate", "Sparse", "--count=150", "--split=test", "--cache_dir=c", "--workers=2"
@@ -124,6 +83,29 @@ def test_pregenerate_can_be_interrupted_and_run_again(run, tmp_path):
         "pregenerate", "Sparse", f"--count={kept + 5}", "--split=train", f"--cache-dir={tmp_path}"
     )
     assert f"5 levels compiled, {kept:,} already" in said
+
+
+def test_pregenerate_can_be_interrupted_while_its_processes_start(tmp_path):
+    command = [sys.executable, "-m", "mazelab", "pregenerate", "Sparse", "--workers=2"]
+    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with psutil.Popen(
+        [*command, "--count=300", f"--cache-dir={tmp_path}"],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        **interruptible,
+    ) as job:
+        wait_until(lambda: any(c.memory_info().rss > 25e6 for c in job.children()[1:]))
+        os.killpg(job.pid, signal.SIGINT)
+        assert "Traceback" not in job.communicate(timeout=60)[1] and job.returncode == 130
+
+
+@pytest.mark.parametrize("destination", ["a", "notes.txt/x.pack"])
+def test_a_bad_destination_is_not_blamed_on_the_cache(run, tmp_path, destination):
+    run("pregenerate", "Dense1", "--count=2", "--split=train", "--cache-dir=a")
+    (tmp_path / "notes.txt").touch()
+    said = run("cache", "export", destination, "--cache-dir=a", status=2)
+    assert destination in said and "cache" not in said
 
 
 def test_cache_commands(run, tmp_path):

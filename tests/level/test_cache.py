@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import types
 
 import pytest
 
@@ -191,6 +192,17 @@ def test_a_damaged_pack(check, folder, tmp_path, damage):
     main(["cache", "export", str(pack), f"--cache-dir={folder}"])
     pack.write_bytes(damage(pack.read_bytes()))
     assert check(pack, warnings=1)["misses"] > 0
+
+
+def test_a_network_disk_serves_packs_and_no_database(check, folder, tmp_path, monkeypatch, capsys):
+    disks = {"/": "ext4", str(tmp_path): "nfs4", str(tmp_path / "local"): "xfs"}
+    mounts = [types.SimpleNamespace(mountpoint=at, fstype=kind) for at, kind in disks.items()]
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
+    assert main(["cache", "export", str(tmp_path / "a.pack"), f"--cache-dir={folder}"]) == 0
+    assert "network disk (nfs4)" in capsys.readouterr().err
+    assert check(tmp_path / "a.pack", warnings=0)["misses"] == 0
+    check(tmp_path / "local" / "cache", warnings=0)
+    assert check(folder, warnings=1)["hits"] == 0
 
 
 def test_the_size_limit_drops_the_oldest(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mazelab.level.layout import Level, is_sound
-from mazelab.level.store.database import FAULTS, Database
+from mazelab.level.store.database import FAULTS, Database, network_problem
 from mazelab.level.store.entry import seal, unseal
 from mazelab.level.store.pack import Pack
 
@@ -50,10 +50,12 @@ class LevelCache:
         if isinstance(self._store, Database):
             self._store.check_in_place()
         elif self._store is None and time.monotonic() >= self._retry_at:
-            is_pack = self._location.is_file()
-            self._store = (
-                Pack(self._location) if is_pack else Database(self._location, _LOCK_PATIENCE)
-            )
+            if self._location.is_file():
+                self._store = Pack(self._location)
+            elif problem := network_problem(self._location):
+                raise OSError(problem)
+            else:
+                self._store = Database(self._location, _LOCK_PATIENCE)
         return self._store
 
     def _level(self, key: str, entry: object) -> Level | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import diskcache
 import platformdirs
+import psutil
 from diskcache.core import DBNAME, MODE_RAW
 
 from mazelab.level.store.entry import FORMAT_VERSION
@@ -16,11 +17,28 @@ from mazelab.level.store.entry import FORMAT_VERSION
 SIZE_LIMIT = 4 << 30
 STORAGE_FAULTS = (OSError, sqlite3.Error, diskcache.Timeout)
 FAULTS = (*STORAGE_FAULTS, ValueError, TypeError, KeyError)  # Damaged settings raise the rest.
+_NETWORK_DISKS = (
+    *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "sshfs", "glusterfs"),
+    *("lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs"),
+)
 
 
 def default_cache_dir() -> Path:
     chosen = os.environ.get("MAZELAB_CACHE_DIR")
     return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("mazelab")
+
+
+def network_problem(folder: Path) -> str | None:
+    """Why the folder is unsafe for a database that several machines may open, if it is."""
+    kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
+    folder = Path(os.path.realpath(folder))
+    kind = next((kinds[place] for place in (folder, *folder.parents) if place in kinds), "")
+    if kind.removeprefix("fuse.") not in _NETWORK_DISKS:
+        return None
+    return (
+        f"it is on a network disk ({kind}), where SQLite is unsafe, so envs do not use it. Set "
+        "MAZELAB_CACHE_DIR to a local folder, or to a pack made by `mazelab cache export`"
+    )
 
 
 def database_path(cache_dir: Path) -> Path:

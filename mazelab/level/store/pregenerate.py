@@ -9,7 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 
 import cloudpickle
 
-from mazelab._common.processes import follow_parent
+from mazelab._common.processes import follow_parent, interrupts_deferred
 from mazelab.errors import WorkerError
 from mazelab.level.source import LevelSource
 from mazelab.level.store.database import Database
@@ -51,7 +51,10 @@ def _compiled(
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), follow_parent)
     try:
-        yield from pool.map(functools.partial(_sealed_in_worker, cloudpickle.dumps(source)), chunks)
+        work = functools.partial(_sealed_in_worker, cloudpickle.dumps(source))
+        with interrupts_deferred():  # The processes start here.
+            results = pool.map(work, chunks)
+        yield from results
     except BrokenProcessPool:
         raise WorkerError("A process died while compiling levels. Run again to go on.") from None
     finally:
