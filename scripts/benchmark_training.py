@@ -10,20 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from mazelab.sim.actions import ACTION_SETS
-from mazelab_agents import runtime
 from mazelab_agents.config import Config
-from mazelab_agents.launch import launch
+from mazelab_agents.core.timing import PHASES
+from mazelab_agents.networks import runtime
 from mazelab_agents.presets import configure
-from mazelab_agents.records import read_columns
-from mazelab_agents.run_folder import RunFolder
-from mazelab_agents.timing import PHASES
+from mazelab_agents.reports.records import read_columns
+from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.train import launch
 
 
 def tracing_seconds(gradient_steps: int) -> float:
     import tensorflow as tf
 
-    from mazelab_agents.policy import Policy
-    from mazelab_agents.ppo import Learner
+    from mazelab_agents.networks.policy import Policy
+    from mazelab_agents.networks.ppo import Learner
 
     config = Config(epochs=gradient_steps // 4, minibatches=4)
     rows, policy = config.batch_size, Policy(config, ACTION_SETS["default"])

@@ -12,7 +12,7 @@ import numpy as np
 from mazelab.catalog import PREFIX, task_files
 from mazelab.task import built_in
 from mazelab_agents.presets import configure
-from mazelab_agents.references import measure
+from mazelab_agents.reports.references import measure
 
 # DMLab-30's random and human scores, as Sample Factory lists them.
 PUBLISHED = {

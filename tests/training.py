@@ -4,11 +4,11 @@ import re
 import sys
 
 from helpers import ROOT
-from mazelab_agents import storage
-from mazelab_agents.launch import launch
+from mazelab_agents.core import storage
 from mazelab_agents.presets import configure
-from mazelab_agents.records import read_columns
-from mazelab_agents.run_folder import RunFolder
+from mazelab_agents.reports.records import read_columns
+from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.train import launch
 
 TASK = """
 [level]

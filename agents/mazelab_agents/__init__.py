@@ -3,7 +3,7 @@
 import logging
 
 from mazelab_agents.bonuses.base import Bonus
-from mazelab_agents.rollout import Rollout
+from mazelab_agents.core.rollout import Rollout
 
 __all__ = ["Bonus", "Rollout"]
 

@@ -12,18 +12,19 @@ import numpy as np
 import psutil
 import tensorflow as tf
 
-from mazelab_agents import runtime, storage
 from mazelab_agents.bonuses.base import Bonus
-from mazelab_agents.collector import Collector
 from mazelab_agents.config import Config
-from mazelab_agents.display import Display
-from mazelab_agents.evaluation import Evaluation, evaluate
-from mazelab_agents.logs import Logs
-from mazelab_agents.policy import Policy
-from mazelab_agents.ppo import Learner
-from mazelab_agents.records import Record, summarise
-from mazelab_agents.run_folder import RunFolder
-from mazelab_agents.timing import Clock, SlowdownWatch
+from mazelab_agents.core import storage
+from mazelab_agents.core.collector import Collector
+from mazelab_agents.core.evaluation import Evaluation, evaluate
+from mazelab_agents.core.timing import Clock, SlowdownWatch
+from mazelab_agents.networks import runtime
+from mazelab_agents.networks.policy import Policy
+from mazelab_agents.networks.ppo import Learner
+from mazelab_agents.reports.records import Record, summarise
+from mazelab_agents.runs.display import Display
+from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.runs.logs import Logs
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@ import importlib.util
 import pytest
 
 from helpers import unavailable
-from mazelab_agents import runtime
+from mazelab_agents.networks import runtime
 
 HAS_TENSORFLOW = importlib.util.find_spec("tensorflow") is not None
 if HAS_TENSORFLOW:

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from helpers import ROOT
-from mazelab_agents import storage
-from mazelab_agents.records import find_records, grouped
-from mazelab_agents.report import tables
+from mazelab_agents.core import storage
+from mazelab_agents.reports.records import find_records, grouped
+from mazelab_agents.reports.tables import tables
 from training import documented_bonus, logged, tiny, train
 
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")

@@ -7,16 +7,16 @@ import pytest
 import tensorflow as tf
 
 from mazelab_agents import Rollout
-from mazelab_agents.bonuses.episodic import OnlineCuriosity
+from mazelab_agents.bonuses.episodic.curiosity import OnlineCuriosity
+from mazelab_agents.bonuses.episodic.history import History
+from mazelab_agents.bonuses.episodic.memory import EpisodicMemory, similarity
+from mazelab_agents.bonuses.episodic.r_network import RNetwork
 from mazelab_agents.bonuses.grid_oracle import GridOracle
-from mazelab_agents.bonuses.history import History
 from mazelab_agents.bonuses.icm import IntrinsicCuriosity, surprise
-from mazelab_agents.bonuses.memory import EpisodicMemory, similarity
-from mazelab_agents.bonuses.r_network import RNetwork
 from mazelab_agents.config import Config
-from mazelab_agents.networks import Patches
-from mazelab_agents.policy import IS_CONTINUING, LAST_ACTION, MEMORY, Policy, sample
-from mazelab_agents.ppo import Learner, advantages, policy_loss, value_loss
+from mazelab_agents.networks.encoders import Patches
+from mazelab_agents.networks.policy import IS_CONTINUING, LAST_ACTION, MEMORY, Policy, sample
+from mazelab_agents.networks.ppo import Learner, advantages, policy_loss, value_loss
 
 ACTIONS = ("forward", "left", "right", "strafe_left", "strafe_right")
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from mazelab_agents.collector import Collector
 from mazelab_agents.config import Config
-from mazelab_agents.policy import Policy
-from mazelab_agents.ppo import Learner
-from mazelab_agents.timing import Clock
+from mazelab_agents.core.collector import Collector
+from mazelab_agents.core.timing import Clock
+from mazelab_agents.networks.policy import Policy
+from mazelab_agents.networks.ppo import Learner
 
 ENVS = 32
 

@@ -11,9 +11,9 @@ import pytest
 
 from helpers import DATA
 from mazelab.cli.main import main
-from mazelab_agents import storage
-from mazelab_agents.records import read_columns
-from mazelab_agents.run_folder import RunFolder
+from mazelab_agents.core import storage
+from mazelab_agents.reports.records import read_columns
+from mazelab_agents.runs.folder import RunFolder
 from training import logged, weights
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from helpers import assert_same, wait_until
 from mazelab import UsageError
-from mazelab_agents import storage
+from mazelab_agents.core import storage
 from mazelab_agents.presets import configure
-from mazelab_agents.run_folder import RunFolder
+from mazelab_agents.runs.folder import RunFolder
 from mazelab_agents.trainer import Trainer
 from training import command, logged, tiny, train, weights
 

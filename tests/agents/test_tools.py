@@ -11,9 +11,9 @@ import pytest
 
 from helpers import python, require, wait_until
 from mazelab.cli.main import main
-from mazelab_agents.records import grouped
-from mazelab_agents.report import tables
-from mazelab_agents.run_folder import RunFolder
+from mazelab_agents.reports.records import grouped
+from mazelab_agents.reports.tables import tables
+from mazelab_agents.runs.folder import RunFolder
 from training import flags, logged, tiny, train
 
 
@@ -75,8 +75,8 @@ def test_the_table_can_show_validation_scores():
 
 
 def test_the_demo_leaves_a_curve_and_a_video(tmp_path, monkeypatch):
-    monkeypatch.setattr("mazelab_agents.demo._LEVELS", 10)
-    monkeypatch.setattr("mazelab_agents.demo._VIDEO_STEPS", 5)
+    monkeypatch.setattr("mazelab_agents.cli.demo._LEVELS", 10)
+    monkeypatch.setattr("mazelab_agents.cli.demo._VIDEO_STEPS", 5)
     assert main(["demo", f"--workdir={tmp_path}", "--steps=140000"]) == 0
     assert cv2.imread(str(tmp_path / "curve.png")).std() > 5
     assert cv2.VideoCapture(str(tmp_path / "agent.webm")).read()[0]
@@ -134,7 +134,7 @@ def test_a_failing_disk_is_not_taken_for_a_mistake_that_would_recur(tmp_path, mo
     def fail(*_):
         raise OSError(errno.EIO, "Input/output error")
 
-    monkeypatch.setattr("mazelab_agents.launch.launch", fail)
+    monkeypatch.setattr("mazelab_agents.train.launch", fail)
     assert main(["train", f"--workdir={tmp_path}"]) == 1
 
 

@@ -10,12 +10,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from helpers import ROOT, assert_same, python
 from mazelab import UsageError
 from mazelab.cli.main import main
-from mazelab_agents.collector import Collector
 from mazelab_agents.config import METHODS, Config
-from mazelab_agents.envs import make_env, make_envs
-from mazelab_agents.policy import Policy
+from mazelab_agents.core.collector import Collector
+from mazelab_agents.core.envs import make_env, make_envs
+from mazelab_agents.core.timing import PHASES, Clock
+from mazelab_agents.networks.policy import Policy
 from mazelab_agents.presets import configure
-from mazelab_agents.timing import PHASES, Clock
 from training import TINY, flags, logged, tiny, train, weights
 
 
@@ -203,7 +203,7 @@ def test_flags_override_a_file_which_overrides_the_preset(tmp_path, monkeypatch)
     given = []
     finished = {"test": {"mean": 0, "error": 0, "levels": 1}}
     monkeypatch.setattr(
-        "mazelab_agents.launch.launch", lambda _, config: given.append(config) or finished
+        "mazelab_agents.train.launch", lambda _, config: given.append(config) or finished
     )
     (tmp_path / "s.toml").write_text(
         'preset = "paper"\nclip = 0.3\nepochs = 7\n', encoding="utf-16"

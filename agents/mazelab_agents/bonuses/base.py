@@ -7,7 +7,7 @@ import numpy as np
 
 from mazelab import UsageError
 from mazelab_agents.config import Config
-from mazelab_agents.rollout import Rollout
+from mazelab_agents.core.rollout import Rollout
 
 
 class Bonus:

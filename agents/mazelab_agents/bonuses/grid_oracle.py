@@ -3,7 +3,7 @@
 import numpy as np
 
 from mazelab_agents.bonuses.base import Bonus
-from mazelab_agents.rollout import Rollout
+from mazelab_agents.core.rollout import Rollout
 
 
 class GridOracle(Bonus):

@@ -10,10 +10,10 @@ from keras import layers
 
 from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.config import Config
-from mazelab_agents.model import Model
-from mazelab_agents.networks import Stack, icm_encoder, patch_encoder
-from mazelab_agents.rollout import Rollout
-from mazelab_agents.runtime import compiled
+from mazelab_agents.core.rollout import Rollout
+from mazelab_agents.networks.encoders import Stack, icm_encoder, patch_encoder
+from mazelab_agents.networks.optimizer import Model
+from mazelab_agents.networks.runtime import compiled
 
 _STEPS_PER_CALL = 8
 

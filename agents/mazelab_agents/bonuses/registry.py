@@ -9,8 +9,8 @@ from mazelab_agents.bonuses.base import Bonus
 
 _BUILT_IN = {
     "ppo": ("base", "Bonus"),
-    "ppo_plus_ec": ("episodic", "OfflineCuriosity"),
-    "ppo_plus_eco": ("episodic", "OnlineCuriosity"),
+    "ppo_plus_ec": ("episodic.curiosity", "OfflineCuriosity"),
+    "ppo_plus_eco": ("episodic.curiosity", "OnlineCuriosity"),
     "ppo_plus_grid_oracle": ("grid_oracle", "GridOracle"),
     "ppo_plus_icm": ("icm", "IntrinsicCuriosity"),
 }

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mazelab_agents import storage
 from mazelab_agents.config import Config
-from mazelab_agents.envs import make_envs, score_gained
+from mazelab_agents.core import storage
+from mazelab_agents.core.envs import make_envs, score_gained
 
 POLICIES = ("random", "shortest path")
 _LEVELS = 200

@@ -10,10 +10,10 @@ from pathlib import Path
 import psutil
 
 from mazelab import UsageError
-from mazelab_agents import runtime
+from mazelab_agents.cli.flags import add_setting_flags, given_settings, whole_number
 from mazelab_agents.config import METHODS
+from mazelab_agents.networks import runtime
 from mazelab_agents.presets import configure
-from mazelab_agents.settings_flags import add_setting_flags, given_settings, whole_number
 
 Runner = Callable[[argparse.Namespace], int | None]
 
@@ -41,7 +41,7 @@ def train(parser: argparse.ArgumentParser) -> Runner:
     add_setting_flags(parser)
 
     def run(args: argparse.Namespace) -> None:
-        from mazelab_agents.launch import launch
+        from mazelab_agents.train import launch
 
         test = launch(args.workdir.expanduser(), configure(given_settings(args)))["test"]
         print(f"Test score: {test['mean']:.1f} ± {test['error']:.1f} over {test['levels']} levels")
@@ -67,7 +67,7 @@ def evaluate(parser: argparse.ArgumentParser) -> Runner:
 
     def run(args: argparse.Namespace) -> None:
         runtime.start_tensorflow(threads=1)
-        from mazelab_agents.trained import TrainedAgent
+        from mazelab_agents.agent import TrainedAgent
 
         agent = TrainedAgent(args.run, args.scenario)
         if args.video:
@@ -102,7 +102,7 @@ def plot(parser: argparse.ArgumentParser) -> Runner:
 
     def run(args: argparse.Namespace) -> None:
         runtime.require("matplotlib")
-        from mazelab_agents.report import write_report
+        from mazelab_agents.reports.tables import write_report
 
         output = args.output or args.workdirs[0]
         print(write_report(args.workdirs, output, args.split, args.score, args.references))
@@ -133,7 +133,7 @@ def sweep(parser: argparse.ArgumentParser) -> Runner:
     add_setting_flags(parser, without=("method", "scenario", "run_number", "seed"))
 
     def run(args: argparse.Namespace) -> int:
-        from mazelab_agents.sweep import run_sweep
+        from mazelab_agents.runs.sweep import run_sweep
 
         if "seed" in (settings := given_settings(args)):
             raise UsageError("A sweep seeds each run with its number: remove the seed setting.")
@@ -158,7 +158,7 @@ def demo(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument("--steps", type=_positive, default=6_000_000)
 
     def run(args: argparse.Namespace) -> None:
-        from mazelab_agents.demo import run_demo
+        from mazelab_agents.cli.demo import run_demo
 
         run_demo(args.workdir.expanduser(), args.steps)
 

@@ -12,12 +12,13 @@ from typing import Any
 import psutil
 
 from mazelab import UsageError
-from mazelab_agents import runtime, storage
 from mazelab_agents.bonuses.registry import bonus_class
 from mazelab_agents.config import Config
-from mazelab_agents.envs import make_envs
-from mazelab_agents.records import Record
-from mazelab_agents.run_folder import RunFolder
+from mazelab_agents.core import storage
+from mazelab_agents.core.envs import make_envs
+from mazelab_agents.networks import runtime
+from mazelab_agents.reports.records import Record
+from mazelab_agents.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
 

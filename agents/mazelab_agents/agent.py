@@ -7,14 +7,14 @@ import numpy as np
 
 import mazelab
 from mazelab import UsageError
-from mazelab_agents import storage
 from mazelab_agents.bonuses.registry import bonus_class
 from mazelab_agents.config import METHODS, Config, canonical_scenario
-from mazelab_agents.envs import make_env
-from mazelab_agents.evaluation import Evaluation, evaluate
-from mazelab_agents.policy import Policy, sample
-from mazelab_agents.rollout import Rollout
-from mazelab_agents.run_folder import RunFolder
+from mazelab_agents.core import storage
+from mazelab_agents.core.envs import make_env
+from mazelab_agents.core.evaluation import Evaluation, evaluate
+from mazelab_agents.core.rollout import Rollout
+from mazelab_agents.networks.policy import Policy, sample
+from mazelab_agents.runs.folder import RunFolder
 
 BUNDLED = Path(__file__).with_name("sparse_doors.npz")
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from mazelab import UsageError
-from mazelab_agents import storage
 from mazelab_agents.bonuses.base import Bonus
-from mazelab_agents.bonuses.history import History
-from mazelab_agents.bonuses.memory import EpisodicMemory
-from mazelab_agents.bonuses.r_network import RNetwork
+from mazelab_agents.bonuses.episodic.history import History
+from mazelab_agents.bonuses.episodic.memory import EpisodicMemory
+from mazelab_agents.bonuses.episodic.r_network import RNetwork
 from mazelab_agents.config import Config
-from mazelab_agents.envs import make_envs
-from mazelab_agents.rollout import Rollout
+from mazelab_agents.core import storage
+from mazelab_agents.core.envs import make_envs
+from mazelab_agents.core.rollout import Rollout
 
 log = logging.getLogger(__name__)
 

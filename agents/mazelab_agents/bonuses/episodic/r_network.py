@@ -7,12 +7,12 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from mazelab_agents.bonuses.history import History
+from mazelab_agents.bonuses.episodic.history import History
 from mazelab_agents.config import Config
-from mazelab_agents.frozen import freeze
-from mazelab_agents.model import Model
-from mazelab_agents.networks import Stack, patch_encoder, resnet18
-from mazelab_agents.runtime import compiled
+from mazelab_agents.networks.acting import freeze
+from mazelab_agents.networks.encoders import Stack, patch_encoder, resnet18
+from mazelab_agents.networks.optimizer import Model
+from mazelab_agents.networks.runtime import compiled
 
 _BATCHES_PER_CALL = 6
 _FRAMES_PER_CALL = 64

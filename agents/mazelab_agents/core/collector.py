@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from mazelab_agents.config import Config
-from mazelab_agents.envs import score_gained
-from mazelab_agents.model import Arrays
-from mazelab_agents.policy import Policy, sample
-from mazelab_agents.ppo import Opinions
-from mazelab_agents.rollout import Rollout
-from mazelab_agents.timing import Clock
+from mazelab_agents.core.envs import score_gained
+from mazelab_agents.core.rollout import Rollout
+from mazelab_agents.core.timing import Clock
+from mazelab_agents.networks.optimizer import Arrays
+from mazelab_agents.networks.policy import Policy, sample
+from mazelab_agents.networks.ppo import Opinions
 
 _EVERYONE = slice(None)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mazelab_agents.charts import draw_curves, draw_time
 from mazelab_agents.config import Config
-from mazelab_agents.records import Groups, Record, find_records, grouped
-from mazelab_agents.references import POLICIES, reference_scores
+from mazelab_agents.reports.charts import draw_curves, draw_time
+from mazelab_agents.reports.records import Groups, Record, find_records, grouped
+from mazelab_agents.reports.references import POLICIES, reference_scores
 
 _SCORES = (
     "Final score on {} levels: mean ± standard error over seeds, with their number in brackets. "

@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from mazelab_agents.config import Config
-from mazelab_agents.policy import Policy
-from mazelab_agents.rollout import Rollout
-from mazelab_agents.runtime import compiled
+from mazelab_agents.core.rollout import Rollout
+from mazelab_agents.networks.policy import Policy
+from mazelab_agents.networks.runtime import compiled
 
 FIGURES = ("policy_loss", "value_loss", "policy_entropy", "approxkl", "clipfrac")
 _SCHEDULE_STRETCH = 1.1

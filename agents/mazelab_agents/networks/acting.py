@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from mazelab_agents.networks import Patches
+from mazelab_agents.networks.encoders import Patches
 
 Function = Callable[[np.ndarray], np.ndarray]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mazelab_agents.config import Config
-from mazelab_agents.envs import make_envs, score_gained
-from mazelab_agents.policy import Policy, sample
-from mazelab_agents.rollout import Rollout
+from mazelab_agents.core.envs import make_envs, score_gained
+from mazelab_agents.core.rollout import Rollout
+from mazelab_agents.networks.policy import Policy, sample
 
 _MAX_BATCH = 256
 _SAMPLE_ENVS, _SAMPLE_STEPS = 16, 512

@@ -9,9 +9,9 @@ from typing import Any
 
 import mazelab
 from mazelab import UsageError
-from mazelab_agents import storage
 from mazelab_agents.config import Config
-from mazelab_agents.storage import DamagedFileError, Saved
+from mazelab_agents.core import storage
+from mazelab_agents.core.storage import DamagedFileError, Saved
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mazelab_agents import mirror
 from mazelab_agents.config import Config
-from mazelab_agents.frozen import Function, freeze
-from mazelab_agents.model import Model
-from mazelab_agents.networks import dense, nature_encoder, patch_encoder
-from mazelab_agents.runtime import compiled
+from mazelab_agents.networks import mirror
+from mazelab_agents.networks.acting import Function, freeze
+from mazelab_agents.networks.encoders import dense, nature_encoder, patch_encoder
+from mazelab_agents.networks.optimizer import Model
+from mazelab_agents.networks.runtime import compiled
 
 # An env's context is a row of what a recurrent policy knows besides the frame.
 IS_CONTINUING, LAST_ACTION, LAST_REWARD, MEMORY = range(4)

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from mazelab import UsageError
-from mazelab_agents import runtime
 from mazelab_agents.config import Config
-from mazelab_agents.launch import launch, runs_that_fit
-from mazelab_agents.run_folder import RunFolder, RunInUseError
+from mazelab_agents.networks import runtime
+from mazelab_agents.runs.folder import RunFolder, RunInUseError
+from mazelab_agents.train import launch, runs_that_fit
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mazelab import UsageError
-from mazelab_agents import storage
 from mazelab_agents.config import Config
-from mazelab_agents.run_folder import RunFolder
-from mazelab_agents.timing import PHASES
+from mazelab_agents.core import storage
+from mazelab_agents.core.timing import PHASES
+from mazelab_agents.runs.folder import RunFolder
 
 Record = dict[str, Any]
 Groups = dict[str, dict[str, list[Record]]]  # by scenario, then by method

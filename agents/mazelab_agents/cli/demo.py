@@ -4,10 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from mazelab_agents import runtime
-from mazelab_agents.launch import launch
+from mazelab_agents.networks import runtime
 from mazelab_agents.presets import configure
-from mazelab_agents.run_folder import RunFolder
+from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.train import launch
 
 _LEVELS = 10_000
 _VIDEO_STEPS = 900
@@ -25,8 +25,8 @@ def run_demo(workdir: Path, steps: int) -> None:
 
     print("3/3 Plotting and filming", flush=True)
     runtime.start_tensorflow(config.threads)
-    from mazelab_agents.charts import draw_curves
-    from mazelab_agents.trained import TrainedAgent
+    from mazelab_agents.agent import TrainedAgent
+    from mazelab_agents.reports.charts import draw_curves
 
     draw_curves([record], workdir / "curve.png")
     agent = TrainedAgent(RunFolder.of(workdir, config).path)

@@ -1,0 +1,1 @@
+"""Episodic curiosity through reachability (Savinov et al., 2019)."""

@@ -1,0 +1,1 @@
+"""Playing and scoring policies, in NumPy alone."""

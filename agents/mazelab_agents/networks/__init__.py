@@ -1,0 +1,1 @@
+"""The networks. They learn in TensorFlow; `acting` runs the compact ones without it."""
