@@ -1,22 +1,19 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
-import codecs
 import contextlib
+import math
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
+
+import charset_normalizer
 
 from mazelab.errors import UsageError
 
 MAX_TEXT_BYTES = 1 << 20
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_text(path: str | os.PathLike[str], what: str) -> str:
@@ -29,19 +26,11 @@ def read_text(path: str | os.PathLike[str], what: str) -> str:
         raise UsageError(f"Cannot read the {what} {os.fspath(path)!r}: {reason}.") from None
     if len(raw) > MAX_TEXT_BYTES:
         raise UsageError(f"The {what} {os.fspath(path)!r} is over the limit of 1 MB.")
-    return _decode(raw).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return raw.decode(encoding, errors="replace")
-    if b"\0" in raw[:2]:
-        return raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le", errors="replace")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    # Maps are mostly punctuation, which the default threshold would take for noise.
+    text = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    if text is None:
+        raise UsageError(f"The {what} {os.fspath(path)!r} is not text. Save it as UTF-8.")
+    return re.sub(r"\r{0,2}\n|\r", "\n", str(text).replace("\0", ""))  # NULs: UTF-16 without a BOM
 
 
 @contextlib.contextmanager

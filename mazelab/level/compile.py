@@ -46,8 +46,10 @@ def compile_plan(source: Plan, seed: int) -> Level:
         spots += item
 
     header = [width, height, len(doors) // layout.DOOR_WORDS, len(spots) // layout.SPOT_WORDS]
-    parts = header, cells, _pictures(kinds, width, stream), doors + spots
-    return np.concatenate(parts, dtype=np.int32)
+    if source.is_blocks:
+        cells[kinds == layout.WALL] |= layout.OWN_THEME
+    pictures = np.zeros_like(cells) if source.is_blocks else _pictures(kinds, width, stream)
+    return np.concatenate((header, cells, pictures, doors + spots), dtype=np.int32)
 
 
 def _themes(source: Plan, stream: Stream) -> Level:
@@ -71,13 +73,21 @@ def _pictures(kinds: Level, width: int, stream: Stream) -> Level:
     return pictures.view("<i4")
 
 
-def as_text(level: Level) -> str:
+def as_text(level: Level, with_colours: bool = False) -> str:
     """The entity layer, with every candidate spawn and goal marked."""
     cells, doors, spots = layout.sections(level)
     marks = np.array(list(" *HI"))[cells & layout.KIND_MASK]
+    colours = np.full_like(marks, ".")
     for cell, style, _ in doors:
         if style == plan.FENCE:
             marks.flat[cell] = "-" if marks.flat[cell] == "H" else "|"
-    for x, y, role, _ in spots:
-        marks[y // CELL, x // CELL] = "PGAABK"[role]
-    return "".join("".join(row) + "\n" for row in marks[::-1])
+        elif style != plan.PLAIN:
+            colours.flat[cell] = plan.DOOR_STYLES[style][0]
+    for x, y, role, look in spots:
+        marks[y // CELL, x // CELL] = chr(look) if role == plan.OBJECT else "PGAABK"[role]
+        if role == plan.KEY:
+            colours[y // CELL, x // CELL] = plan.LOOKS[look][0]
+    entities, colour_layer = (
+        "".join("".join(row) + "\n" for row in layer[::-1]) for layer in (marks, colours)
+    )
+    return f"{entities}[colours]\n{colour_layer}" if with_colours else entities

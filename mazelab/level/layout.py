@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mazelab.jit import inlined, kernel
 from mazelab.level import plan
-from mazelab.level.plan import CELL, KEY, MAX_SIDE, PICTURE_COUNT, SPAWN, THEME_COUNT
+from mazelab.level.plan import CELL, MAX_SIDE, OBJECT, PICTURE_COUNT, SPAWN, THEME_COUNT
 
 Level = NDArray[np.int32]
 
@@ -118,7 +118,7 @@ def is_sound(level: Level) -> bool:
             return False
         if kind_of(level, cell_at(level, x, y)) != FLOOR:
             return False
-        if not (0 <= role <= KEY and 0 <= look < _LOOK_COUNT):
+        if not (0 <= role <= OBJECT and 0 <= look < (128 if role == OBJECT else _LOOK_COUNT)):
             return False
         has_spawn |= role == SPAWN
     return has_spawn

@@ -1,5 +1,6 @@
 """What a generator produces: a text map, and what text cannot say."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ MAX_SIDE = 255
 CELL = 100  # world units per cell, as in DeepMind Lab
 
 # What a spot is for. A goal or a CANDIDATE may be left empty in an episode; the rest are fixed.
-SPAWN, GOAL, CANDIDATE, GOOD, BAD, KEY = range(6)
+# An OBJECT is one of the task's own, and its spot holds the code of its mark in place of a look.
+SPAWN, GOAL, CANDIDATE, GOOD, BAD, KEY, OBJECT = range(7)
 
 # Stored levels, snapshots and segmentation classes refer to looks and door styles by position, so
 # both lists only grow at their ends. Nothing that draws at random may depend on their lengths.
@@ -60,8 +62,27 @@ class Plan:
     items: list[Item] = field(default_factory=list)
     locks: dict[Place, Lock] = field(default_factory=dict)
     themes: dict[str, tuple[int, int]] = field(default_factory=dict)  # letter: floor, wall
+    is_blocks: bool = False  # walls have themes of their own, and no pictures
+    offset: tuple[int, int] = (0, 0)  # the walls added left of and below the user's map
+    text: str = ""  # the user's map
 
 
 def centre(place: Place, height: int) -> tuple[int, int]:
     row, column = place
     return CELL * column + CELL // 2, CELL * (height - row) - CELL // 2
+
+
+def beside(place: Place) -> tuple[Place, ...]:
+    row, column = place
+    return (row + 1, column), (row - 1, column), (row, column + 1), (row, column - 1)
+
+
+def flood(marks: Mapping[Place, str], starts: list[Place], walls: str) -> set[Place]:
+    """The places that can be walked to from any of `starts`."""
+    reached, frontier = set(starts), starts.copy()
+    while frontier:
+        for place in beside(frontier.pop()):
+            if place not in reached and marks.get(place, walls) not in walls:
+                reached.add(place)
+                frontier.append(place)
+    return reached

@@ -45,6 +45,7 @@ class UserGenerator:
     function: Callable[[int], Any] | str
     name: str | None = None
     version: str | None = None
+    own_marks: str = ""  # of the task's objects
 
     def __post_init__(self) -> None:
         if (self.name is None) != (self.version is None):
@@ -63,11 +64,22 @@ class UserGenerator:
         return f"{home}:{getattr(self.function, '__name__', 'FUNCTION')}"
 
     def plan(self, seed: int) -> Plan:
-        text = _located(self.function)(seed)
+        text = self._called(seed)
         try:
-            return parse_map(text)
+            return parse_map(text, self.own_marks)
         except UsageError as error:
             raise UsageError(f"The generator's map for seed {seed}: {error}") from None
+
+    def _called(self, seed: int) -> object:
+        try:
+            return _located(self.function)(seed)
+        except (TypeError, ValueError, OverflowError) as error:
+            if seed < 1 << 31:
+                raise
+            raise UsageError(
+                f"The generator failed on seed {seed} ({error!r:.200}). Test levels have seeds "
+                "from 2**31: for a library that takes a signed 32-bit seed, pass it seed - 2**32."
+            ) from error
 
 
 Design = Maze | Puzzle | Hall | FixedMap | UserGenerator
@@ -110,12 +122,18 @@ def family_of(design: Design) -> str | None:
             return None
         label = re.sub(r"[^\w.]", "_", f"{design.name}.{design.version}", flags=re.ASCII)[:60]
         parameters: dict[str, Any] = {"name": design.name, "version": design.version}
+        parameters |= _those_set(marks=design.own_marks)
     elif isinstance(design, FixedMap):
         label, parameters = "map", {"rows": design.drawn.rows + design.drawn.variations}
+        parameters |= _those_set(items=design.drawn.items, locks=sorted(design.drawn.locks.items()))
     else:
         label, parameters = type(design).__name__.lower(), _parameters(design)
     text = json.dumps(parameters, sort_keys=True)
     return f"{label}-{hashlib.blake2b(text.encode(), digest_size=8).hexdigest()}"
+
+
+def _those_set(**parameters: object) -> dict[str, object]:
+    return {name: value for name, value in parameters.items() if value}
 
 
 def _parameters(design: Maze | Puzzle | Hall) -> dict[str, Any]:
@@ -137,6 +155,11 @@ class LevelSource:
     def key(self, number: int) -> str:
         return f"v{FORMAT_VERSION}/{self.family}/{self.split}/{number}"
 
+    def plan(self, number: int) -> Plan:
+        return self.design.plan(self._seed(number))
+
     def build(self, number: int, instead: Plan | None = None) -> Level:
-        seed = SPLITS.index(self.split) * MAX_LEVELS + number
-        return compile_plan(instead or self.design.plan(seed), seed)
+        return compile_plan(instead or self.plan(number), self._seed(number))
+
+    def _seed(self, number: int) -> int:
+        return SPLITS.index(self.split) * MAX_LEVELS + number

@@ -3,17 +3,16 @@
 import itertools
 from dataclasses import dataclass
 
-from mazelab._common.checks import bounded
+from mazelab._common.checks import bounded, chosen
 from mazelab.level.plan import BAD, CELL, GOOD, LOOKS, SPAWN, Item, Plan
 from mazelab.level.stream import Stream
 
 _COLUMNS, _ROWS, _SPACING = 10, 9, 150
 _WIDTH, _HEIGHT = 17, 16  # cells, with the outer wall
-_SETUPS = (  # bad look, good look, (floor, wall)
-    ("hat", "can", (3, 3)),
-    ("cake", "balloon", (3, 3)),
-    ("cake", "balloon", (9, 14)),
-)
+_SETUPS = {  # bad look, good look, (floor, wall)
+    "train": [("hat", "can", (3, 3)), ("cake", "balloon", (3, 3)), ("cake", "balloon", (9, 14))],
+    "test": [("hat", "can", (9, 14))],  # the one pairing that training never shows
+}
 
 
 @dataclass(frozen=True)
@@ -22,10 +21,11 @@ class Hall:
 
     good_objects: int = bounded(10, 1, 44)
     bad_objects: int = bounded(10, 0, 44)
+    setups: str = chosen(*_SETUPS)
 
     def plan(self, seed: int) -> Plan:
         stream = Stream(seed)
-        bad, good, theme = stream.choice(_SETUPS)
+        bad, good, theme = stream.choice(_SETUPS[self.setups])
         left = (CELL * _WIDTH - _SPACING * (_COLUMNS - 1)) // 2
         bottom = (CELL * _HEIGHT - _SPACING * (_ROWS - 1)) // 2
         lattice = [

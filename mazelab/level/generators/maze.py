@@ -10,6 +10,8 @@ from mazelab.level.stream import Stream
 
 _SOLID, _OPENING = 0, -1  # any other cell holds its region's number
 _MAX_REJECTIONS = 1000
+_MAX_REDRAWS = 200
+_BLOCKS, _BLOCK_THEMES = 3, 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Maze:
     objects_per_room: int = bounded(5, 0, 4096)
     objects: str = chosen("goals", "pickups")
     doors: bool = False
+    min_rooms: int = bounded(1, 1, 4096)
+    decor: str = chosen("rooms", "blocks")
 
     def __post_init__(self) -> None:
         for name in ("width", "height", "min_room_size", "max_room_size"):
@@ -37,18 +41,25 @@ class Maze:
                 "level.max_room_size must be at least level.min_room_size, "
                 "and at most the maze's shorter side less 2."
             )
+        if self.min_rooms > self.max_rooms:
+            raise UsageError("level.min_rooms must be at most level.max_rooms.")
         if self.objects_per_room and self.spawns_per_room >= self.min_room_size**2:
             raise UsageError("level.spawns_per_room leaves no cell of a room for objects.")
 
     def plan(self, seed: int) -> Plan:
         stream = Stream(seed)
-        grid = _Grid(self.width, self.height)
-        rooms = self._place_rooms(grid, stream)
+        for _ in range(_MAX_REDRAWS):
+            grid = _Grid(self.width, self.height)
+            if len(rooms := self._place_rooms(grid, stream)) >= self.min_rooms:
+                break
+        else:
+            raise UsageError(f"level.min_rooms is too high: {self.min_rooms} rooms do not fit.")
         grid.carve_corridors(stream)
         grid.connect_regions(stream, self.extra_connections)
         grid.fill_dead_ends()
         grid.straighten_detours()
-        return self._furnish(grid, rooms, stream)
+        plan = self._furnish(grid, rooms, stream)
+        return _in_blocks(plan, stream) if self.decor == "blocks" else plan
 
     def _place_rooms(self, grid: "_Grid", stream: Stream) -> list[list[int]]:
         rooms: list[list[int]] = []
@@ -85,6 +96,23 @@ class Maze:
             elif self.doors:
                 entities[cell] = "I" if step == 1 else "H"
         return Plan(grid.as_rows(entities), grid.as_rows(variations))
+
+
+def _in_blocks(plan: Plan, stream: Stream) -> Plan:
+    """Memory Maze's decor: one floor for all rooms, and a wall for each ninth of the maze."""
+
+    def block(index: int, length: int) -> int:
+        return sum(index >= k * length // _BLOCKS for k in range(1, _BLOCKS))
+
+    def letter(row: int, column: int) -> str:
+        if plan.rows[row][column] == "*":
+            return str(_BLOCKS * block(row, height) + block(column, width))
+        return "." if plan.variations[row][column] == "." else "A"
+
+    height, width = len(plan.rows), len(plan.rows[0])
+    themes = {str(k): (0, stream.between(1, _BLOCK_THEMES)) for k in range(_BLOCKS**2)}
+    letters = ["".join(letter(row, column) for column in range(width)) for row in range(height)]
+    return Plan(plan.rows, letters, themes=themes | {"A": (1, 0)}, is_blocks=True)
 
 
 class _Grid:
