@@ -54,6 +54,8 @@ def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
                 program or f"mazelab {name}", description=command.__doc__, allow_abbrev=False
             )
             run: Runner = command(parser)
+            if add_flags := parser.get_default("add_flags"):  # flags that depend on the others
+                add_flags(arguments)
             return run(_parsed(parser, arguments)) or 0
     except BrokenPipeError:  # As in `mazelab list | head -1`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
