@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mazelab._common.pictures import decode_picture
 from mazelab.level.plan import LOOKS, PLAIN, THEME_COUNT
 from mazelab.render.looks import pictures, sky, sprites, surfaces
+from mazelab.render.looks.paint import rgb
 from mazelab.scene import Sprite
 
 
@@ -29,13 +31,18 @@ class Stock(NamedTuple):
     walls: int = THEME_COUNT
     floors: int = THEME_COUNT
     skies: int = 1  # each episode draws one
-    is_shuffled: bool = False  # each episode draws each theme's wall and floor; else theme n has n
+    shuffles_walls: bool = False  # each episode draws each theme's wall; else theme n has wall n
+    shuffles_floors: bool = False
     largest_size: int = 256  # keeps a large stock within memory
+
+    @property
+    def is_shuffled(self) -> bool:
+        return self.shuffles_walls or self.shuffles_floors
 
 
 @dataclass(frozen=True)
 class Look:
-    """Paints square images of any size: float32 in 0…1, top row first. Equal looks paint alike."""
+    """Paints square images of any size: floats in 0…1, top row first. Equal looks paint alike."""
 
     @property
     def light(self) -> Light:
@@ -67,7 +74,14 @@ class Look:
 
     def sprite(self, sprite: Sprite, size: int) -> np.ndarray:
         """Premultiplied RGBA, for one of a task's own objects."""
-        return self.thing(LOOKS.index(sprite.shape), size)
+        if sprite.picture is None:
+            image = self.thing(LOOKS.index(sprite.shape), size)
+            return sprites.recoloured(image, sprite.colour) if sprite.colour else image
+        picture = np.asarray(decode_picture(sprite.picture, sprite.shape, 2 * size))
+        image = sprites.cut_out(picture, size)
+        if sprite.colour:
+            image[..., :3] *= rgb(*sprite.colour)
+        return image
 
     def sky(self, number: int, width: int, slopes: np.ndarray, row_slope: float) -> np.ndarray:
         """RGB. Columns run a full turn anticlockwise from +x, and row i looks up at `slopes[i]`.

@@ -1,18 +1,41 @@
 """The `look` option."""
 
 import os
+from pathlib import Path
 
 from mazelab._common.checks import one_of
+from mazelab.errors import UsageError
 from mazelab.render.looks.base import Look
+from mazelab.render.looks.blocks import BlocksLook
+from mazelab.render.looks.folder import read_folder
+from mazelab.render.looks.lab import LabLook
+from mazelab.render.looks.varied import RandomLook
 
 LookOption = str | os.PathLike[str]
+
+LOOK_NAMES = ("default", "lab", "random")
 
 
 def check_look(look: LookOption) -> str:
     """Refuse a bad `look` at once. Return its name, or its folder's absolute path."""
-    return one_of("look", look, ("default",))
+    load_look(look)
+    return str(look if look in LOOK_NAMES else _folder(look))
 
 
 def load_look(look: LookOption = "default", scenery: str = "rooms", split: str = "train") -> Look:
-    check_look(look)
-    return Look()
+    default = BlocksLook() if scenery == "blocks" else Look()
+    if isinstance(look, str) and look in LOOK_NAMES:
+        return {"default": default, "lab": LabLook(), "random": RandomLook(split)}[look]
+    return read_folder(_folder(look), default)
+
+
+def _folder(look: LookOption) -> Path:
+    is_path = isinstance(look, os.PathLike) or (
+        isinstance(look, str) and (os.path.dirname(look) or os.path.exists(look))
+    )
+    if not is_path:
+        try:
+            one_of("look", look, LOOK_NAMES)
+        except UsageError as error:
+            raise UsageError(f"{error} Or give a folder of pictures.") from None
+    return Path(os.path.abspath(os.path.expanduser(look)))

@@ -7,6 +7,12 @@ import numpy as np
 
 from mazelab.level.stream import Stream
 
+Rgb = tuple[int, int, int]  # out of 255
+
+
+def rgb(red: float, green: float, blue: float) -> np.ndarray:
+    return np.array((red, green, blue), np.float32) / 255
+
 
 def colour(hue: float, saturation: float, value: float) -> np.ndarray:
     return np.array(colorsys.hsv_to_rgb(hue % 1, saturation, value), np.float32)
@@ -29,6 +35,16 @@ def clouds(stream: Stream, size: int, across: int, down: int) -> np.ndarray:
     left, top = 2 * size // across, 2 * size // down
     smooth = cv2.resize(lattice, (size + 2 * left, size + 2 * top), interpolation=cv2.INTER_CUBIC)
     return smooth[top : top + size, left : left + size]
+
+
+def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    method = cv2.INTER_AREA if width <= image.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+def panorama(width: int, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A sky's texel centres: a row in turns, and a column of slopes."""
+    return grid(width)[0], slopes.astype(np.float32)[:, None]
 
 
 def ramp(distance: np.ndarray, width: float) -> np.ndarray:

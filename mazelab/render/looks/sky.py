@@ -1,18 +1,17 @@
-"""The sky: a panorama with a skyline that differs in every direction, and so gives a compass."""
+"""The default sky. Its skyline differs in every direction, and so gives a compass."""
 
 import cv2
 import numpy as np
 
 from mazelab.level.stream import Stream
-from mazelab.render.looks.paint import clouds, colour, mix, ramp, randoms
+from mazelab.render.looks.paint import clouds, colour, mix, panorama, ramp, randoms
 
 _DEEPEST = 0.75  # the blue deepens up to this slope, and clouds thin out above
 
 
 def sky(width: int, slopes: np.ndarray, edge: float) -> np.ndarray:
     stream = Stream(500)
-    turn = ((np.arange(width, dtype=np.float32) + 0.5) / width)[None, :]
-    slope = slopes.astype(np.float32)[:, None]
+    turn, slope = panorama(width, slopes)
     low = np.minimum(slope, _DEEPEST)
 
     def bump(centre: float, spread: float) -> np.ndarray:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from mazelab.level.plan import DOOR_STYLES, FENCE, KEY_STYLES, LOOKS
-from mazelab.render.looks.paint import colour, grid, ramp
+from mazelab.render.looks.paint import Rgb, colour, grid, ramp, resized, rgb
 
 _LOCK_HUES = {"red": 0.0, "green": 0.33, "blue": 0.61, "yellow": 0.15, "violet": 0.8}
 _WHITE, _BROWN = colour(0.1, 0.08, 0.98), colour(0.07, 0.7, 0.4)
 
 
-class _Canvas:
+class Canvas:
     """x runs from −1 to 1 rightwards, y from −1 to 1 upwards. Shapes are positive inside."""
 
     def __init__(self, size: int) -> None:
@@ -44,55 +44,55 @@ class _Canvas:
         self.fill(self.oval(0, top, wide, 0.14), 0.25 + 0.75 * paint, 0.03)
 
 
-def _goal(c: _Canvas) -> None:
+def _goal(c: Canvas) -> None:
     c.drum(-0.85, -0.72, 0.55, colour(0.6, 0.15, 0.3))
     for radius, paint in ((0.8, colour(0.01, 0.95, 1)), (0.52, _WHITE), (0.3, colour(0.07, 1, 1))):
         c.fill(c.oval(0, 0.15, radius), paint, 0.3 if radius > 0.6 else 0.03)
 
 
-def _apple(c: _Canvas) -> None:
+def _apple(c: Canvas) -> None:
     c.fill(c.box(0.03, 0.3, 0.04, 0.2), _BROWN, 0.03)
     c.fill(c.oval(0.27, 0.42, 0.22, 0.1), colour(0.3, 0.9, 0.7), 0.05)
     body = np.maximum(c.oval(-0.18, -0.35, 0.47, 0.58), c.oval(0.18, -0.35, 0.47, 0.58))
     c.fill(body, colour(0.99, 0.92, 0.88), 0.4)
 
 
-def _key(c: _Canvas, paint: np.ndarray) -> None:
+def _key(c: Canvas, paint: np.ndarray) -> None:
     teeth = np.maximum(c.box(0.22, -0.72, 0.24, 0.09), c.box(0.18, -0.4, 0.2, 0.09))
     c.fill(np.maximum(c.box(0, -0.35, 0.11, 0.5), teeth), paint, 0.06)
     c.fill(0.14 - np.abs(c.oval(0, 0.45, 0.35)), paint, 0.08)
 
 
-def _hat(c: _Canvas) -> None:
+def _hat(c: Canvas) -> None:
     felt = colour(0.72, 0.55, 0.3)
     c.fill(c.oval(0, -0.68, 0.92, 0.24), felt, 0.08)
     c.drum(-0.6, 0.4, 0.5, felt)
     c.fill(c.box(0, -0.42, 0.5, 0.11), colour(0.13, 0.8, 0.95), 0.03)
 
 
-def _can(c: _Canvas) -> None:
+def _can(c: Canvas) -> None:
     c.drum(-0.82, 0.5, 0.42, colour(0.58, 0.1, 0.8))
     c.fill(c.box(0, -0.22, 0.42, 0.4), colour(0.6, 0.9, 0.9), 0.08)
 
 
-def _cake(c: _Canvas) -> None:
+def _cake(c: Canvas) -> None:
     c.drum(-0.82, -0.3, 0.82, colour(0.93, 0.45, 1))
     c.drum(-0.28, 0.15, 0.52, _WHITE)
     c.fill(c.oval(0, 0.32, 0.16), colour(0, 0.95, 0.85), 0.1)
 
 
-def _balloon(c: _Canvas) -> None:
+def _balloon(c: Canvas) -> None:
     c.fill(0.03 - np.abs(c.x - 0.06 * np.sin(9 * c.y)) - np.maximum(c.y, 0), _WHITE, 0.01)
     c.fill(c.oval(0, 0.32, 0.54, 0.65), colour(0.87, 0.9, 0.95), 0.4)
 
 
-def _ball(c: _Canvas) -> None:
+def _ball(c: Canvas) -> None:
     ball = c.oval(0, -0.25, 0.7)
     c.fill(ball, colour(0.48, 0.9, 0.85), 0.5)
     c.fill(np.minimum(ball, 0.1 - np.abs(c.y + 0.3 - 0.4 * c.x)), _WHITE, 0.03)
 
 
-def _cube(c: _Canvas) -> None:
+def _cube(c: Canvas) -> None:
     green, slant = colour(0.31, 0.9, 0.8), 0.4 * np.abs(c.x)
     sides = np.minimum(0.72 - np.abs(c.x), 0.45 - np.abs(c.y + 0.5 - slant))
     c.fill(sides, green, 0.04)
@@ -100,18 +100,18 @@ def _cube(c: _Canvas) -> None:
     c.fill(0.29 - slant - np.abs(c.y - 0.24), 0.3 + 0.7 * green, 0.03)
 
 
-def _cone(c: _Canvas) -> None:
+def _cone(c: Canvas) -> None:
     cone = np.minimum(0.35 * (0.8 - c.y) - np.abs(c.x), c.y + 0.85)
     c.fill(c.box(0, -0.88, 0.75, 0.08), colour(0.06, 1, 0.7), 0.03)
     c.fill(cone, colour(0.07, 1, 1), 0.15)
     c.fill(np.minimum(cone, 0.13 - np.abs(c.y + 0.1)), _WHITE, 0.04)
 
 
-def _ring(c: _Canvas) -> None:
+def _ring(c: Canvas) -> None:
     c.fill(0.19 - np.abs(c.oval(0, -0.15, 0.6)), colour(0.21, 0.95, 0.92), 0.17)
 
 
-def _star(c: _Canvas) -> None:
+def _star(c: Canvas) -> None:
     angle = np.abs((np.arctan2(c.x, c.y + 0.12) * 5 / (2 * np.pi) + 0.5) % 1 - 0.5) * 2 * np.pi / 5
     radius = np.hypot(c.x, c.y + 0.12)
     c.fill(
@@ -119,37 +119,37 @@ def _star(c: _Canvas) -> None:
     )
 
 
-def _barrel(c: _Canvas) -> None:
+def _barrel(c: Canvas) -> None:
     barrel = np.minimum(c.oval(0, -0.25, 0.62, 1.15), 0.7 - np.abs(c.y + 0.25))
     c.fill(barrel, _BROWN * 1.4, 0.25)
     c.fill(np.minimum(barrel, 0.06 - np.abs(np.abs(c.y + 0.25) - 0.36)), colour(0, 0, 0.2), 0.02)
 
 
-def _gem(c: _Canvas) -> None:
+def _gem(c: Canvas) -> None:
     gem = 0.7 * np.minimum(np.minimum(0.8 * (c.y + 0.95), 0.9 - c.y) - np.abs(c.x), 0.5 - c.y)
     c.fill(gem, colour(0.76, 0.85, 0.95), 0.05)
     c.fill(np.minimum(gem, c.y - 0.08), colour(0.76, 0.45, 1), 0.03)
 
 
-def _mushroom(c: _Canvas) -> None:
+def _mushroom(c: Canvas) -> None:
     c.drum(-0.82, -0.1, 0.24, _WHITE)
     c.fill(np.minimum(c.oval(0, -0.15, 0.85, 0.75), c.y + 0.15), colour(0.97, 0.9, 0.6), 0.2)
     for x, y in ((-0.45, 0.1), (0, 0.36), (0.42, 0.08)):
         c.fill(c.oval(x, y, 0.12), _WHITE, 0.02)
 
 
-def _dome(c: _Canvas) -> None:
+def _dome(c: Canvas) -> None:
     x, y = c.x, c.y + 1
     facing = np.sqrt(np.maximum(1 - x**2 - y**2, 0))
-    c.cover(c.oval(0, -1, 1), _WHITE * (0.45 + 0.55 * facing)[..., None])
+    c.cover(c.oval(0, -1, 1), colour(0, 0, 1) * (0.3 + 0.6 * facing)[..., None])
 
 
-def _sprite(c: _Canvas) -> None:
+def _sprite(c: Canvas) -> None:
     """A blank card, for where no picture is given."""
     c.fill(c.box(0, 0, 0.9, 0.9), _WHITE, 0.03)
 
 
-_PAINTERS: dict[str, Callable[[_Canvas], None]] = {
+_PAINTERS: dict[str, Callable[[Canvas], None]] = {
     painter.__name__[1:]: painter
     for painter in (
         *(_goal, _apple, _hat, _can, _cake, _balloon, _ball),
@@ -163,7 +163,7 @@ def lock_colour(style: int) -> np.ndarray:
 
 
 def thing(look: int, size: int) -> np.ndarray:
-    canvas = _Canvas(size)
+    canvas = Canvas(size)
     if LOOKS[look] in _PAINTERS:
         _PAINTERS[LOOKS[look]](canvas)
     else:
@@ -171,9 +171,26 @@ def thing(look: int, size: int) -> np.ndarray:
     return canvas.image
 
 
+def recoloured(image: np.ndarray, paint: Rgb) -> np.ndarray:
+    """The same outline and shading in another colour."""
+    value, alpha = image[..., :3].max(axis=2, keepdims=True), image[..., 3:]
+    shading = 0.82 * value / np.quantile(value[alpha >= alpha.max() / 2], 0.75)
+    return np.dstack([rgb(*paint) * np.minimum(shading, alpha), alpha]).astype(np.float32)
+
+
+def cut_out(picture: np.ndarray, size: int) -> np.ndarray:
+    """A picture's RGBA bytes as large as fit, standing on the middle of the lower edge."""
+    image = picture / np.float32(255)
+    image[..., :3] *= image[..., 3:]
+    height, width = (max(size * side // max(image.shape[:2]), 1) for side in image.shape[:2])
+    square, left = np.zeros((size, size, 4), np.float32), (size - width) // 2
+    square[-height:, left : left + width] = resized(image, width, height)
+    return square
+
+
 def barrier(style: int, size: int) -> np.ndarray:
     """A fence of glass in a thin frame, or a door of thick bars in its lock's colour."""
-    c = _Canvas(size)
+    c = Canvas(size)
     rim = np.maximum(np.abs(c.x), np.abs(c.y))
     if style == FENCE:
         c.image[:] = 0.14 * np.append(colour(0.52, 0.3, 0.95), 1)
