@@ -8,13 +8,19 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 import types
 
+import numpy as np
 import pytest
 
 from helpers import assert_same, carry_on, make_vec, play, python, wait_until
+from mazelab import UsageError
 from mazelab.cli.main import main
+from mazelab.level.store.cache import LevelCache
 from mazelab.level.store.database import Database, database_path
+from mazelab.level.store.entry import seal, unseal
+from mazelab.level.store.pack import Pack, write_pack
 
 OPTIONS = {"num_levels": 30, "max_episode_steps": 5, "width": 16, "height": 16}
 STEPS = 60
@@ -192,6 +198,47 @@ def test_a_damaged_pack(check, folder, tmp_path, damage):
     main(["cache", "export", str(pack), f"--cache-dir={folder}"])
     pack.write_bytes(damage(pack.read_bytes()))
     assert check(pack, warnings=1)["misses"] > 0
+
+
+@pytest.mark.parametrize(("at", "message"), [(-1, "damaged"), (8, "version 3 .* upgrade")])
+def test_one_wrong_byte_in_a_packs_index_or_version(tmp_path, at, message):
+    write_pack(tmp_path / "a.pack", [("key", b"entry")])
+    data = bytearray((tmp_path / "a.pack").read_bytes())
+    data[at] ^= 2
+    (tmp_path / "a.pack").write_bytes(data)
+    with pytest.raises(UsageError, match=message):
+        Pack(tmp_path / "a.pack")
+
+
+def test_what_a_pack_lacks_is_a_miss_and_no_damage(tmp_path):
+    write_pack(tmp_path / "a.pack", [(f"key {n}", bytes([n])) for n in range(0, 20, 2)])
+    with contextlib.closing(Pack(tmp_path / "a.pack")) as pack:
+        found = [pack.get(f"key {n}") for n in range(20)]
+    assert found == [None if n % 2 else bytes([n]) for n in range(20)]
+
+
+def test_an_unsound_level_is_damage_whatever_its_checksum():
+    assert unseal("key", seal("key", np.array([200, 200, 0, 0], np.int32))) is None
+
+
+def test_the_cache_is_tried_again_a_minute_after_a_fault(folder, monkeypatch):
+    with contextlib.closing(Database(folder)) as database:
+        keys = [next(database.keys())]
+    intact, later = database_path(folder).read_bytes(), time.monotonic() + 120
+    with contextlib.closing(LevelCache(folder)) as cache:
+        database_path(folder).write_bytes(b"not a database" * 1000)
+        assert cache.get(keys) == [None]
+        database_path(folder).write_bytes(intact)
+        assert cache.get(keys) == [None]
+        monkeypatch.setattr(time, "monotonic", lambda: later)
+        assert cache.get(keys)[0] is not None
+
+
+def test_pregenerating_replaces_a_damaged_level(folder, capsys):
+    sql(folder, "UPDATE Cache SET value = substr(value, 1, 40) WHERE rowid = 3")
+    main(["pregenerate", "SparseDoors", "--count=30", "--split=train", f"--cache-dir={folder}"])
+    assert "1 levels compiled, 29 already" in capsys.readouterr().out
+    assert main(["cache", "verify", f"--cache-dir={folder}"]) == 0
 
 
 def test_a_network_disk_serves_packs_and_no_database(check, folder, tmp_path, monkeypatch, capsys):
