@@ -128,7 +128,7 @@ class Batch:
         if "rgb" in frames:
             self._overlays.draw(self.simulation.world.agents, envs, frames["rgb"])
         if "top_down" in frames:
-            draw_top_down(self.simulation.world, envs, frames["top_down"])
+            draw_top_down(self.simulation, envs, frames["top_down"])
         if "pose" in frames:
             frames["pose"][:, :2] = self.outcomes["position"][envs]
             frames["pose"][:, 2] = self.outcomes["yaw"][envs]

@@ -26,7 +26,7 @@ def first_person(simulation: Simulation, width: int, height: int, options: Optio
 
 def from_above(simulation: Simulation, width: int, height: int) -> np.ndarray:
     frames = _blank(width, height)
-    draw_top_down(simulation.world, _FIRST, frames)
+    draw_top_down(simulation, _FIRST, frames)
     return frames[0]
 
 

@@ -13,8 +13,8 @@ from mazelab.env.options import Options
 from mazelab.errors import UsageError
 from mazelab.level.plan import MAX_SIDE
 from mazelab.render.base import Frames
-from mazelab.render.camera import SKY_DEPTH
 from mazelab.render.classes import SEGMENTATION_CLASSES
+from mazelab.render.uniforms import SKY_DEPTH
 from mazelab.sim import actions
 
 

@@ -1,4 +1,4 @@
-"""All textures in one flat array of RGBA words, filtered ahead of time.
+"""All of a look's textures in one flat array of RGBA words, filtered ahead of time.
 
 A texture is kept at every pair of power-of-two widths and heights (a rip map), so a wall seen
 edge-on loses detail along its length alone. Each copy is stored column by column.
@@ -6,65 +6,108 @@ edge-on loses detail along its length alone. Each copy is stored column by colum
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from mazelab.level.plan import DOOR_STYLES, LOOKS, PICTURE_COUNT, THEME_COUNT
-from mazelab.render import camera
-from mazelab.render.looks import pictures, sky, sprites, surfaces
+from mazelab.level.plan import DOOR_STYLES, LOOKS, PICTURE_COUNT
+from mazelab.render.looks.base import Look
+from mazelab.render.optics import Optics
+from mazelab.scene import Sprite
 
-# Textures of full size, by number.
-FIRST_WALL = 0
-FIRST_FLOOR = FIRST_WALL + THEME_COUNT
-PLAIN_DOOR = FIRST_FLOOR + THEME_COUNT  # a see-through door is at PLAIN_DOOR + its style
+# Textures of full size, by number. Floors follow the walls; then come pictures, skies and sprites.
+PLAIN_DOOR = 0  # a see-through door is at PLAIN_DOOR + its style
 FIRST_THING = PLAIN_DOOR + len(DOOR_STYLES)
-TEXTURE_COUNT = FIRST_THING + len(LOOKS)
-PICTURE_SHRINK = 2  # pictures follow, with sides this many times shorter
+FIRST_WALL = FIRST_THING + len(LOOKS)
+PICTURE_SHRINK = 2  # pictures' sides are this many times shorter
 
 INSET = 0.001  # of a column of texels, left unused so that rounding cannot pass its ends
 _PADDING = 64  # lets vector loads run past the last texel
+_THING_SIDE, _THING_LIFT = 0.64, 0.02
+_MAX_CAP_ROWS = 128
+
+# How to draw each of `LOOKS`, and then each of a simulation's sprites.
+BILLBOARD = np.dtype([("texture", "i8"), ("side", "f8"), ("lift", "f8")])
+
+
+class Skies(NamedTuple):
+    """Panoramas, whose rows run clockwise from +x and on past a full turn.
+
+    Each has a row for each of a level frame's above the horizon, and before those a cap for what
+    only a pitched camera sees: a slope that is e steeper than the frame's top is e / (1 + e) of
+    the way up the cap.
+    """
+
+    texels: np.ndarray  # int32: sky, row, column
+    turn: int  # texels in a full turn
+    cap_rows: int
 
 
 class Atlas(NamedTuple):
     texels: np.ndarray  # int32
+    billboards: np.ndarray
     size: int  # of a texture's largest copy; it takes up (2 × size)² texels in all
     pictures_at: int
-    sky_at: int
-    sky_width: int  # of a full turn; the sky has a row for each of the frame's above the horizon
-    sky_stride: int  # its rows run clockwise from +x, and on past a full turn
+    skies_at: int
+    skies: Skies
 
 
 @functools.lru_cache(maxsize=4)
-def atlas_for(width: int, height: int) -> Atlas:
-    size = 64 if max(width, height) <= 160 else 256
-    textures = _textures(size)
-    sky_width = int(0.98 * math.tau * camera.intrinsics(width, height)[0])  # texels ≥ pixels
-    rows = (height + 1) // 2
-    finer = 2 if width <= 320 else 1
-    down = (np.arange(finer * rows, dtype=np.float32) + 0.5) / (finer * rows)
-    top = camera.TAN_HALF_HEIGHT
-    panorama = sky.sky(finer * sky_width, top * (1 - down), top / (finer * rows))
-    panorama = cv2.resize(_as_bytes(panorama), (sky_width, rows), interpolation=cv2.INTER_AREA)
-    stride = sky_width + sky_width // 4 + 2
-    clockwise = panorama.view(np.int32)[:, -1 - np.arange(stride) % sky_width]
-    texels = np.concatenate([textures, clockwise.ravel(), np.zeros(_PADDING, np.int32)])
-    pictures_at = TEXTURE_COUNT * (2 * size) ** 2
-    return Atlas(texels, size, pictures_at, len(textures), sky_width, stride)
+def atlas_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...] = ()) -> Atlas:
+    if sprites:
+        return _with_sprites(atlas_for(optics, look, ()), look, sprites)
+    size = min(64 if max(optics.width, optics.height) <= 160 else 256, look.stock.largest_size)
+    (full, pictures), skies = _textures(look, size), _skies(optics, look)
+    skies_at = len(full) + len(pictures)
+    padding = _PADDING + -(skies_at + skies.texels.size + _PADDING) % (2 * size) ** 2
+    texels = np.concatenate([full, pictures, skies.texels.ravel(), np.zeros(padding, np.int32)])
+    things = [(FIRST_THING + shape, _THING_SIDE, _THING_LIFT) for shape in range(len(LOOKS))]
+    return Atlas(texels, np.array(things, BILLBOARD), size, len(full), skies_at, skies)
 
 
-@functools.cache
-def _textures(size: int) -> np.ndarray:
+def _with_sprites(atlas: Atlas, look: Look, sprites: Sequence[Sprite]) -> Atlas:
+    first = len(atlas.texels) // (2 * atlas.size) ** 2
+    textures = _rip_maps([look.sprite(sprite, atlas.size) for sprite in sprites])
+    billboards = [(first + n, sprite.size, sprite.lift) for n, sprite in enumerate(sprites)]
+    return atlas._replace(
+        texels=np.concatenate([atlas.texels, textures, np.zeros(_PADDING, np.int32)]),
+        billboards=np.concatenate([atlas.billboards, np.array(billboards, BILLBOARD)]),
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def _textures(look: Look, size: int) -> tuple[np.ndarray, np.ndarray]:
     full = [
-        *(surfaces.wall(theme, size) for theme in range(THEME_COUNT)),
-        *(surfaces.floor(theme, size) for theme in range(THEME_COUNT)),
-        surfaces.door(size),
-        *(sprites.barrier(style, size) for style in range(1, len(DOOR_STYLES))),
-        *(sprites.thing(look, size) for look in range(len(LOOKS))),
+        *(look.door(style, size) for style in range(len(DOOR_STYLES))),
+        *(look.thing(shape, size) for shape in range(len(LOOKS))),
+        *(look.wall(number, size) for number in range(look.stock.walls)),
+        *(look.floor(number, size) for number in range(look.stock.floors)),
     ]
-    small = [pictures.picture(number, size // PICTURE_SHRINK) for number in range(PICTURE_COUNT)]
-    return np.concatenate([_rip_maps(full).ravel(), _rip_maps(small).ravel()])
+    pictures = [look.picture(number, size // PICTURE_SHRINK) for number in range(PICTURE_COUNT)]
+    return _rip_maps(full), _rip_maps(pictures)
+
+
+def _skies(optics: Optics, look: Look) -> Skies:
+    fx, fy, _, horizon = optics.intrinsics
+    turn = int(0.98 * math.tau * fx)  # so that texels are no smaller than pixels
+    rows, cap_rows = math.ceil(horizon), min(math.ceil(fy), _MAX_CAP_ROWS)
+    finer = 2 if optics.width <= 320 else 1
+    top = optics.top_slope
+    down = (np.arange(finer * rows, dtype=np.float32) + 0.5) / (finer * rows)
+    up = 1 - (np.arange(finer * cap_rows, dtype=np.float32) + 0.5) / (finer * cap_rows)
+    slopes = np.concatenate([top + up / (1 - up), top * (1 - down)])
+    stride = turn + math.ceil(turn * optics.scene.field_of_view / 360) + 2
+
+    def panorama(number: int) -> np.ndarray:
+        image = _as_bytes(look.sky(number, finer * turn, slopes, top / (finer * rows)))
+        image = cv2.resize(image, (turn, cap_rows + rows), interpolation=cv2.INTER_AREA)
+        if optics.sky == "plain":
+            image[:] = image.mean(axis=1, keepdims=True)
+        return image.view(np.int32)[:, -1 - np.arange(stride) % turn, 0]
+
+    return Skies(np.array([panorama(n) for n in range(look.stock.skies)]), turn, cap_rows)
 
 
 def _as_bytes(image: np.ndarray) -> np.ndarray:
@@ -85,4 +128,4 @@ def _rip_maps(images: list[np.ndarray]) -> np.ndarray:
             copy = cv2.resize(copy, (h, count * w), interpolation=cv2.INTER_AREA)
             start = (2 * size - 2 * w) * 2 * size + (2 * size - 2 * h) * w
             out[:, start : start + w * h] = copy.view(np.int32).reshape(count, w * h)
-    return out
+    return out.ravel()

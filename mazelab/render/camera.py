@@ -1,22 +1,83 @@
-"""The camera and the scene's dimensions, in cells. Both renderers take them from here."""
+"""What one frame is drawn from: its camera's pose, and the textures that its episode has drawn."""
 
-TAN_HALF_WIDTH = 1.0  # 90° across
-TAN_HALF_HEIGHT = 0.75  # 73.7° up and down: a 4:3 view, whatever the frame's shape
-EYE_HEIGHT = 0.511  # walls are 1 high
-PICTURE_SIDE = 0.32
-THING_SIDE = 0.64
-THING_LIFT = 0.02
-NEAR = 0.05
-SKY_DEPTH = 1000.0
+import math
 
-# Light, in 256ths: by the way that a ray faces (E, N, W, S), and lost with distance.
-FACE_LIGHT = (212.0, 238.0, 256.0, 190.0)
-FADE = 0.03
+import numpy as np
 
-# Scales the floor's detail. The eye height would rule out all aliasing, but look blurred.
-FLOOR_SHARPNESS = 0.7
+from mazelab.jit import inlined
+from mazelab.level.layout import HEIGHT, WIDTH
+from mazelab.level.plan import CELL
+from mazelab.sim.chance import nth, stream_start
+from mazelab.sim.state import Record, World
+
+# The shaders declare the same fields in the same order.
+CAMERA = np.dtype(
+    [
+        *((name, "f4") for name in ("x", "y", "cos", "sin")),  # in cells, and of the yaw
+        ("face_light", "f4", 4),
+        # Theme t shows the texture that is (t × step + start) % 2³² of the way through the stock.
+        *((name, "u4") for name in ("wall_step", "wall_start", "floor_step", "floor_start")),
+        *((name, "f4") for name in ("pitch_cos", "pitch_sin")),
+        ("sky_roundness", "f4"),
+        ("sky_start", "f4"),  # the column of sky at a level frame's left edge
+        ("sky_at", "i4"),  # the row of sky at its top edge
+        *((name, "i4") for name in ("env", "level_width", "level_height")),
+    ]
+)
+
+_LOOK_STREAM = 1 << 20  # far from the simulation's own
+_WORD = np.uint64(32)
+_MARGIN = 1.001  # keeps the eye inside the outer wall, which is all that stops a ray
+
+# A level frame's sky is a cylinder unrolled, so that each row of pixels is one row of texels.
+# It rounds into true perspective over this much pitch, in radians, and so never jumps.
+_SKY_ROUNDS_BY = 0.25
 
 
-def intrinsics(width: int, height: int) -> tuple[float, float, float, float]:
-    """fx, fy, cx and cy in pixels, where the centre of pixel i is at i + 0.5."""
-    return width / 2 / TAN_HALF_WIDTH, height / 2 / TAN_HALF_HEIGHT, width / 2, height / 2
+@inlined
+def aim(world: World, env: int, uniforms: Record, camera: Record) -> None:
+    agent, level = world.agents[env], world.levels[env]
+    cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
+    x = agent["x"] / CELL + uniforms["eye_ahead"] * cos
+    y = agent["y"] / CELL + uniforms["eye_ahead"] * sin
+    camera["x"] = min(max(x, _MARGIN), level[WIDTH] - _MARGIN)
+    camera["y"] = min(max(y, _MARGIN), level[HEIGHT] - _MARGIN)
+    camera["cos"], camera["sin"] = cos, sin
+    camera["pitch_cos"], camera["pitch_sin"] = 1, 0
+    if agent["pitch"]:
+        camera["pitch_cos"] = math.cos(agent["pitch"])
+        camera["pitch_sin"] = math.sin(agent["pitch"])
+    camera["sky_roundness"] = min(abs(agent["pitch"]) / _SKY_ROUNDS_BY, 1)
+    camera["env"], camera["level_width"], camera["level_height"] = env, level[WIDTH], level[HEIGHT]
+    for facing in range(4):
+        squareness = abs(sin if facing & 1 else cos)
+        light = uniforms["face_light"][facing] + uniforms["headlight"] * squareness
+        camera["face_light"][facing] = light
+    _choose_textures(agent, uniforms, camera)
+
+
+@inlined
+def _choose_textures(agent: Record, uniforms: Record, camera: Record) -> None:
+    """From the seed and the episode's number alone, so that drawing changes no state."""
+    stream = stream_start(agent, agent["episode"], _LOOK_STREAM)
+    if uniforms["is_shuffled"]:
+        walls, floors = nth(stream, 0), nth(stream, 1)
+        camera["wall_step"], camera["wall_start"] = walls, walls >> _WORD
+        camera["floor_step"], camera["floor_start"] = floors, floors >> _WORD
+    else:
+        camera["wall_step"] = 2**32 / uniforms["wall_count"]
+        camera["floor_step"] = 2**32 / uniforms["floor_count"]
+        camera["wall_start"] = camera["wall_step"] // 2
+        camera["floor_start"] = camera["floor_step"] // 2
+
+    sky = int(_share(stream, 2) * uniforms["sky_count"])
+    row = sky * uniforms["sky_rows"] + uniforms["sky_cap_rows"]
+    camera["sky_at"] = uniforms["skies_at"] + row * uniforms["sky_stride"]
+    turns = -agent["yaw"] / math.tau - uniforms["half_view"]
+    turns += _share(stream, 3) * uniforms["is_sky_turned"]
+    camera["sky_start"] = (turns - np.floor(turns)) * uniforms["sky_turn"]
+
+
+@inlined
+def _share(stream: np.uint64, index: int) -> float:
+    return np.int64(nth(stream, index) >> _WORD) / 2**32

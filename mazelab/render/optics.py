@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from mazelab.render.looks.base import Look
+from mazelab.render.looks.choice import load_look
 from mazelab.scene import Scene
 
 SKIES = ("fixed", "turned", "plain")
@@ -22,3 +24,11 @@ class Optics(NamedTuple):
         cx, cy = self.width / 2, self.height / 2
         fx, fy = cx / self.scene.tan_half_width, cy / self.scene.tan_half_height
         return fx, fy, cx, cy + fy * math.tan(math.radians(self.scene.tilt))
+
+    @property
+    def top_slope(self) -> float:
+        """How steeply a level frame's top edge looks up."""
+        return self.scene.tan_half_height + math.tan(math.radians(self.scene.tilt))
+
+    def load_look(self) -> Look:
+        return load_look(self.look, self.scene.scenery, self.split)

@@ -1,11 +1,12 @@
-"""What lies on the screen rather than in the maze: the flash of firing, and the noisy TV."""
+"""What lies on the screen rather than in the maze: the flash of firing, a cue, and the noisy TV."""
 
 import functools
+import math
 
 import cv2
 import numpy as np
 
-from mazelab.jit import kernel
+from mazelab.jit import inlined, kernel
 from mazelab.render.looks.pictures import picture
 from mazelab.render.optics import Optics
 from mazelab.sim.chance import nth
@@ -18,13 +19,14 @@ class Overlays:
     def __init__(self, optics: Optics, noisy_tv: str | None) -> None:
         width, height = optics.width, optics.height
         self._flash = _flash(width, height)
+        self._border = max(math.isqrt(4 * (height // 64)), 1)  # in pixels, as in Memory Maze
         self._tv = noisy_tv
         quadrant = width - width // 2, height - height // 2
         self._programmes = _programmes(*quadrant, _TV_PICTURES if "image" in str(noisy_tv) else 0)
 
     def draw(self, agents: np.ndarray, envs: np.ndarray, rgb: np.ndarray) -> None:
         rgb = rgb.reshape(*rgb.shape[:2], -1)  # As rows of bytes, the kernels' loops vectorise.
-        _draw_flashes(agents, envs, self._flash, rgb)
+        _draw_flashes_and_borders(agents, envs, self._flash, self._border, rgb)
         if self._tv:
             _draw_tvs(agents, envs, self._programmes, self._tv.endswith("_action"), rgb)
 
@@ -48,7 +50,9 @@ def _programmes(width: int, height: int, count: int) -> np.ndarray:
 
 
 @kernel
-def _draw_flashes(agents: np.ndarray, envs: np.ndarray, flash: np.ndarray, rgb: np.ndarray) -> None:
+def _draw_flashes_and_borders(
+    agents: np.ndarray, envs: np.ndarray, flash: np.ndarray, border: int, rgb: np.ndarray
+) -> None:
     top = (rgb.shape[1] - flash.shape[0]) // 2
     left = (rgb.shape[2] - flash.shape[1]) // 2
     for k, env in enumerate(envs):
@@ -57,6 +61,19 @@ def _draw_flashes(agents: np.ndarray, envs: np.ndarray, flash: np.ndarray, rgb: 
                 pixels, light = rgb[k, top + row, left:], flash[row]
                 for i in range(len(light)):
                     pixels[i] = pixels[i] + min(light[i], np.uint8(~pixels[i]))  # saturating
+        if agents[env]["border"]:
+            _draw_border(agents[env]["border"], border, rgb[k])
+
+
+@inlined
+def _draw_border(rgba: int, thickness: int, frame: np.ndarray) -> None:
+    height, width = frame.shape[0], frame.shape[1] // 3
+    for row in range(height):
+        is_whole = min(row, height - 1 - row) < thickness or width <= 2 * thickness
+        for inset in range((width + 1) // 2 if is_whole else thickness):
+            left, right = frame[row, 3 * inset :], frame[row, 3 * (width - 1 - inset) :]
+            for channel in range(3):
+                left[channel] = right[channel] = rgba >> 8 * channel
 
 
 @kernel

@@ -10,26 +10,32 @@ from mazelab.level import layout
 from mazelab.level.layout import DOOR_H, HEIGHT, WALL, WIDTH, cell_at, door, door_number
 from mazelab.level.plan import CELL, DOOR_STYLES, FENCE, LOOKS
 from mazelab.render.looks import sprites
-from mazelab.render.panels import SLIDE_PER_FRAME
-from mazelab.sim.state import World
+from mazelab.render.looks.base import Look
+from mazelab.render.panels import SLIDE_PER_TICK
+from mazelab.scene import Sprite
+from mazelab.sim.simulation import Simulation
+from mazelab.sim.state import HIDDEN, World
 
 _WALL, _CORRIDOR, _ROOM, _AGENT, _FIRST_DOOR = range(5)
 _FIRST_THING = _FIRST_DOOR + len(DOOR_STYLES)
+_FIRST_SPRITE = _FIRST_THING + len(LOOKS)
 
 
-def draw_top_down(world: World, envs: np.ndarray, out: np.ndarray) -> None:
-    _draw(world, envs, _palette(), out)
+def draw_top_down(simulation: Simulation, envs: np.ndarray, out: np.ndarray) -> None:
+    _draw(simulation.world, envs, _palette(tuple(simulation.sprites)), out)
 
 
-@functools.cache
-def _palette() -> np.ndarray:
+@functools.lru_cache(maxsize=4)
+def _palette(own_sprites: tuple[Sprite, ...]) -> np.ndarray:
     fixed = [(38, 44, 54), (232, 204, 164), (222, 226, 232), (0, 110, 255), (84, 104, 140)]
     locks = [
         (160, 185, 200) if style == FENCE else 255 * sprites.lock_colour(style)
         for style in range(1, len(DOOR_STYLES))
     ]
-    totals = [sprites.thing(look, 32).sum(axis=(0, 1)) for look in range(len(LOOKS))]
-    things = [255 * total[:3] / total[3] for total in totals]
+    images = [Look().thing(shape, 32) for shape in range(len(LOOKS))]
+    images += [Look().sprite(sprite, 32) for sprite in own_sprites]
+    totals = [image.sum(axis=(0, 1)) for image in images]
+    things = [255 * total[:3] / max(total[3], 1e-6) for total in totals]
     return np.array([*fixed, *locks, *things]).astype(np.uint8)
 
 
@@ -52,9 +58,11 @@ def _draw_one(world: World, env: int, palette: np.ndarray, image: np.ndarray) ->
             _put(image, row, column, palette[_ground(world, env, x, y, pixel)])
 
     for thing in world.things[env, : agent["thing_count"]]:
-        if thing["is_present"]:
+        if thing["is_present"] and thing["sprite"] != HIDDEN:
+            own = _FIRST_SPRITE + thing["sprite"] - 1
+            paint = palette[own if thing["sprite"] else _FIRST_THING + thing["look"]]
             row, column = (top - thing["y"]) / pixel, (thing["x"] - left) / pixel
-            _disc(image, row, column, 34 / pixel, palette[_FIRST_THING + thing["look"]])
+            _disc(image, row, column, 34 / pixel, paint)
     for ahead, radius in ((0, 24), (20, 16), (36, 9)):  # a drop that points the way it faces
         x = agent["x"] + ahead * math.cos(agent["yaw"])
         y = agent["y"] + ahead * math.sin(agent["yaw"])
@@ -73,7 +81,7 @@ def _ground(world: World, env: int, x: float, y: float, pixel: float) -> int:
     if kind >= DOOR_H:
         along, across = (x % CELL, y % CELL) if kind == DOOR_H else (y % CELL, x % CELL)
         number = door_number(level, cell)
-        length = CELL * (1 - world.openings[env, number] * SLIDE_PER_FRAME)
+        length = CELL * (1 - world.openings[env, number] * SLIDE_PER_TICK)
         if along < length and abs(across - CELL / 2) <= max(10, pixel / 2):
             return _FIRST_DOOR + door(level, number)[1]
     theme = level[layout.HEADER + cell] >> layout.FLOOR_SHIFT & layout.THEME_MASK

@@ -174,6 +174,12 @@ def floor_power_of_two(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def square_root(typing: Any, value: Any) -> Any:
+    function = f"llvm.sqrt.v{LANES}f32"
+    return _unary(value, _FLOATS, lambda builder, lanes, to: _call(builder, function, to, lanes))
+
+
+@intrinsic
 def bits(typing: Any, mask: Any) -> Any:
     """A mask as a whole number, lane 0 in its lowest bit."""
 

@@ -12,6 +12,7 @@ from mazelab.level.layout import (
     FLOOR_SHIFT,
     HEADER,
     KIND_MASK,
+    OWN_THEME,
     SEE_THROUGH,
     THEME_MASK,
     WALL,
@@ -20,10 +21,9 @@ from mazelab.level.layout import (
     Level,
     cell_count,
 )
-from mazelab.render.atlas import FIRST_WALL, PLAIN_DOOR
-from mazelab.render.camera import SKY_DEPTH
 from mazelab.render.cpu.lanes import Lanes, bits, gather, repeated, to_int, where
-from mazelab.render.panels import SLIDE_PER_FRAME
+from mazelab.render.panels import SLIDE_PER_TICK
+from mazelab.render.uniforms import SKY_DEPTH
 
 _TINY = 1e-6
 
@@ -33,7 +33,9 @@ class Hits(NamedTuple):
     u: Lanes  # 0…1 along the face
     squareness: Lanes  # the ray's direction along the face's normal
     facing: Lanes  # 0…3: the ray goes east, north, west or south through the face
-    texture: Lanes
+    is_door: Lanes
+    opening: Lanes  # of that door
+    theme: Lanes  # of the wall
     picture: Lanes  # from 1; 0 for a bare face
     first_change: Lanes  # the depths at which the floor's theme changes along the ray
     second_change: Lanes
@@ -51,6 +53,12 @@ def clamp(value: Lanes, low: float, high: float) -> Lanes:
 
 
 @inlined
+def along_face(along: Lanes, opening: Lanes) -> Lanes:
+    """A point's place across its wall or door, from its x or y."""
+    return clamp(along - to_int(along) + opening * SLIDE_PER_TICK, 0.0, 0.9999)
+
+
+@inlined
 def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: Lanes) -> Hits:
     """From (x, y) in cells, along directions whose part along the camera's axis is 1."""
     dx, dy = where(absolute(dx) < _TINY, _TINY, dx), where(absolute(dy) < _TINY, _TINY, dy)
@@ -62,9 +70,9 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
     start = HEADER + int(y) * level[WIDTH] + int(x)
     cell, word = repeated(start), repeated(level[start])
     floor_mask = THEME_MASK << FLOOR_SHIFT
-    depth = slid = repeated(0.0)
+    depth, opening = repeated(0.0), repeated(0)
     first_change = second_change = repeated(SKY_DEPTH)
-    word_beyond = word
+    word_beyond = wall = word
     is_flying = depth == 0
     crosses_x = is_door = depth != 0
     while bits(is_flying):
@@ -77,16 +85,16 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
             door_x = shape == DOOR_I
             middle = where(door_x, next_x - 0.5 * per_x, next_y - 0.5 * per_y)
             along = where(door_x, y + dy * middle, x + dx * middle)
-            opened = gather(openings, where(in_doorway, word >> DOOR_SHIFT, 0)) * SLIDE_PER_FRAME
+            opened = gather(openings, where(in_doorway, word >> DOOR_SHIFT, 0))
             is_inside = (middle > depth) & (middle <= exit_depth)
-            stops = in_doorway & is_inside & (along - to_int(along) + opened < 1)
-            depth, slid = where(stops, middle, depth), where(stops, opened, slid)
+            stops = in_doorway & is_inside & (along - to_int(along) + opened * SLIDE_PER_TICK < 1)
+            depth, opening = where(stops, middle, depth), where(stops, opened, opening)
             crosses_x = where(stops, door_x, crosses_x)
             is_door, is_flying = is_door | stops, is_flying ^ stops
 
         ahead = where(is_flying, cell + where(exits_x, step_x, step_y), cell)
         word_ahead = gather(level, ahead)
-        depth = where(is_flying, exit_depth, depth)
+        depth, wall = where(is_flying, exit_depth, depth), where(is_flying, word_ahead, wall)
         crosses_x = where(is_flying, exits_x, crosses_x)
         is_flying = is_flying & ((word_ahead & KIND_MASK) != WALL)
         changes = is_flying & (((word ^ word_ahead) & floor_mask) != 0)
@@ -103,10 +111,12 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
     pictures = gather(level, cell + cell_count(level))
     return Hits(
         clamp(depth, 1e-3, SKY_DEPTH),
-        clamp(along - to_int(along) + slid, 0.0, 0.9999),
+        along_face(along, opening),
         absolute(where(crosses_x, dx, dy)),
         facing,
-        where(is_door, PLAIN_DOOR, FIRST_WALL + ((word >> WALL_SHIFT) & THEME_MASK)),
+        is_door,
+        opening,
+        where((wall & OWN_THEME) != 0, wall, word) >> WALL_SHIFT & THEME_MASK,
         (pictures >> (facing << 3)) & 255,
         first_change,
         second_change,

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from mazelab.render.base import Frames, Renderer
-from mazelab.render.cpu.frames import COUNTERS, draw_colour, draw_geometry
-from mazelab.render.cpu.view import Scratch, scratch_for, view_for
+from mazelab.render.cpu import frames as kernels
+from mazelab.render.cpu.lanes import LANES
+from mazelab.render.cpu.view import fan_for, scratch_for, view_for
 from mazelab.render.optics import Optics
 from mazelab.render.panels import panel_limit
 from mazelab.render.threads import Helpers
@@ -17,40 +18,50 @@ _PIXELS_PER_THREAD = 100_000  # Less than this is drawn sooner than a thread wak
 
 class CpuRenderer(Renderer):
     def __init__(self, optics: Optics, threads: int = 1) -> None:
-        self._width = optics.width
-        self._view = view_for(optics.width, optics.height)
+        self._optics, self._look = optics, optics.load_look()
+        self._size = optics.height, max(optics.width, LANES)
         self._helpers = Helpers(threads - 1)
+        self._fans = [fan_for(optics) for _ in range(threads)]
+        self._fitted: tuple[int, int] | None = None
         self._draw: Callable[[int], bool] | None = None
-        self._scratch: list[Scratch] = []
         self._copies: list[tuple[np.ndarray, np.ndarray]] = []
 
     def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
         self.abandon()
-        world, view = simulation.world, self._view
-        if not self._scratch or len(self._scratch[0].panels) < panel_limit(world):
-            threads = range(self._helpers.count + 1)
-            self._scratch = [scratch_for(view, panel_limit(world)) for _ in threads]
-        self._copies = []
-        shape = len(envs), view.height, view.width
+        world = simulation.world
+        if (needs := (panel_limit(world), len(simulation.sprites))) != self._fitted:
+            self._view = view_for(self._optics, self._look, tuple(simulation.sprites))
+            self._scratch = [scratch_for(self._optics, needs[0]) for _ in self._fans]
+            self._fitted = needs
+        shape = len(envs), *self._size
         rgb = depth = labels = None
         if "rgb" in frames:
             rgb = self._target(frames["rgb"], (*shape, 3), np.uint8)
         if "depth" in frames or "segmentation" in frames:
             depth = self._target(frames.get("depth"), shape, np.float32)
             labels = self._target(frames.get("segmentation"), shape, np.uint8)
-        counters = np.zeros(COUNTERS, np.int64)
+        counters = np.zeros(kernels.COUNTERS, np.int64)
 
         def draw(thread: int) -> bool:
-            shared = world, envs, view, self._scratch[thread], counters
-            if depth is None or labels is None:
-                return rgb is not None and draw_colour(*shared, thread == 0, rgb)
-            if rgb is not None:
-                draw_colour(*shared, False, rgb)
-            draw_geometry(*shared, depth, labels)
+            """Returns whether every frame is known to be finished."""
+            shared = world, envs, self._view, self._scratch[thread], counters
+            lingers = thread == 0 and depth is None
+            if rgb is not None and kernels.draw_colour(*shared, lingers, rgb):
+                return True
+            if depth is not None and labels is not None:
+                kernels.draw_geometry(*shared, depth, labels)
+            if counters[kernels.PITCHED_SEEN]:
+                kernels.draw_pitched(
+                    *shared,
+                    self._fans[thread],
+                    np.empty((len(envs), 0, 0, 0), np.uint8) if rgb is None else rgb,
+                    np.empty((len(envs), 0, 0), np.float32) if depth is None else depth,
+                    np.empty((len(envs), 0, 0), np.uint8) if labels is None else labels,
+                )
             return False
 
-        threads_worth = len(envs) * view.width * view.height // _PIXELS_PER_THREAD
         self._draw = draw
+        threads_worth = shape[0] * shape[1] * shape[2] // _PIXELS_PER_THREAD
         if (helpers := min(self._helpers.count, threads_worth - 1)) > 0:
             self._helpers.start(draw, helpers)
 
@@ -61,12 +72,13 @@ class CpuRenderer(Renderer):
             self._helpers.withdraw()
         else:
             self._helpers.join()
-        for frames, wider in self._copies:
-            frames[:] = wider[:, :, : self._width]
+        while self._copies:
+            frames, wider = self._copies.pop()
+            frames[:] = wider[:, :, : self._optics.width]
 
     def abandon(self) -> None:
         self._helpers.abandon()
-        self._draw = None
+        self._draw, self._copies = None, []
 
     def close(self) -> None:
         self._helpers.close()

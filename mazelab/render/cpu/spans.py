@@ -9,13 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mazelab.jit import inlined
-from mazelab.render import panels as p
 from mazelab.render.atlas import INSET, PICTURE_SHRINK
-from mazelab.render.camera import EYE_HEIGHT, NEAR, PICTURE_SIDE
+from mazelab.render.cpu import textures
 from mazelab.render.cpu.lanes import (
     LANES,
     Lanes,
-    floor_power_of_two,
     highest,
     lane_numbers,
     load,
@@ -28,6 +26,8 @@ from mazelab.render.cpu.lanes import (
 )
 from mazelab.render.cpu.rays import Hits, absolute, clamp
 from mazelab.render.cpu.view import Scratch, View
+from mazelab.render.uniforms import NEAR
+from mazelab.sim.state import Record
 
 
 class Span(NamedTuple):
@@ -41,7 +41,7 @@ class Span(NamedTuple):
 
 @inlined
 def _span(
-    view: View,
+    uniforms: Record,
     is_seen: Lanes,
     depth: Lanes,
     u: Lanes,
@@ -51,17 +51,16 @@ def _span(
     texture_at: Lanes,
     size: int,
 ) -> Span:
-    pixels_per_cell = np.float32(view.fy) / depth
+    height = uniforms["frame_height"]
+    pixels_per_cell = uniforms["fy"] / depth
     pixels_tall = pixels_per_cell * tall
-    top_edge = (view.height / 2 - 0.5) - pixels_per_cell * (top - EYE_HEIGHT)
-    wide = floor_power_of_two(clamp(pixels_wide, 1.0, size))
-    high = floor_power_of_two(clamp(pixels_tall, 1.0, size))
-    copy_at = (2 * size - 2 * wide) * (2 * size) + (2 * size - 2 * high) * wide
+    top_edge = (uniforms["cy"] - 0.5) - pixels_per_cell * (top - uniforms["eye_height"])
+    wide, high = textures.side_for(pixels_wide, size), textures.side_for(pixels_tall, size)
     per_row = high * (1 - 2 * INSET) / pixels_tall
     return Span(
-        where(is_seen, _rounded_up(top_edge, view.height), view.height),
-        where(is_seen, _rounded_up(top_edge + pixels_tall, view.height), 0),
-        where(is_seen, texture_at + to_int(copy_at + to_int(u * wide) * high), 0),
+        where(is_seen, _rounded_up(top_edge, height), height),
+        where(is_seen, _rounded_up(top_edge + pixels_tall, height), 0),
+        where(is_seen, texture_at + textures.column_at(size, wide, high, u), 0),
         high,
         high * INSET - top_edge * per_row,
         per_row,
@@ -74,44 +73,38 @@ def _rounded_up(row: Lanes, height: int) -> Lanes:
 
 
 @inlined
-def wall_span(view: View, hits: Hits) -> Span:
-    size = view.texture_size
-    wide = hits.squareness * view.fx / hits.depth
-    texture_at = hits.texture * (4 * size * size)
-    return _span(view, hits.depth > 0, hits.depth, hits.u, wide, 1.0, 1.0, texture_at, size)
+def wall_span(uniforms: Record, camera: Record, hits: Hits) -> Span:
+    size, tall = uniforms["texture_size"], uniforms["wall_height"]
+    wide = hits.squareness * uniforms["fx"] / hits.depth
+    at = textures.wall_at(uniforms, camera, hits.theme, hits.is_door)
+    return _span(uniforms, hits.depth > 0, hits.depth, hits.u, wide, tall, tall, at, size)
 
 
 @inlined
-def shows_picture(hits: Hits) -> Lanes:
-    return (hits.picture > 0) & (absolute(hits.u - 0.5) < PICTURE_SIDE / 2 - 1e-4)
+def picture_span(uniforms: Record, hits: Hits) -> Span:
+    size, side = uniforms["texture_size"] // PICTURE_SHRINK, uniforms["picture_side"]
+    is_seen = textures.shows_picture(uniforms, hits.picture, hits.u)
+    u = (hits.u - 0.5) / side + 0.5
+    wide = hits.squareness * (uniforms["fx"] * side) / hits.depth
+    at, top = textures.picture_at(uniforms, hits.picture), (uniforms["wall_height"] + side) / 2
+    return _span(uniforms, is_seen, hits.depth, u, wide, top, side, at, size)
 
 
 @inlined
-def picture_span(view: View, hits: Hits) -> Span:
-    size = view.texture_size // PICTURE_SHRINK
-    u = (hits.u - 0.5) / PICTURE_SIDE + 0.5
-    wide = hits.squareness * (view.fx * PICTURE_SIDE) / hits.depth
-    at = view.pictures_at + (hits.picture - 1) * (4 * size * size)
-    top = 0.5 + PICTURE_SIDE / 2
-    return _span(view, shows_picture(hits), hits.depth, u, wide, top, PICTURE_SIDE, at, size)
-
-
-@inlined
-def meet_panel(panel: np.ndarray, slopes: Lanes, wall_depth: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def meet_panel(panel: Record, slopes: Lanes, wall_depth: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """Which rays meet a panel before their wall, at what depth, and where along it."""
-    crossing = panel[p.SPAN_RIGHT] - slopes * panel[p.SPAN_AHEAD]
-    u = (slopes * panel[p.AHEAD] - panel[p.RIGHT]) / crossing
-    depth = panel[p.AHEAD] + u * panel[p.SPAN_AHEAD]
-    return (u >= panel[p.FIRST]) & (u < 1) & (depth > NEAR) & (depth < wall_depth), depth, u
+    crossing = panel["span_right"] - slopes * panel["span_ahead"]
+    u = (slopes * panel["ahead"] - panel["right"]) / crossing
+    depth = panel["ahead"] + u * panel["span_ahead"]
+    return (u >= panel["hidden"]) & (u < 1) & (depth > NEAR) & (depth < wall_depth), depth, u
 
 
 @inlined
-def panel_span(view: View, panel: np.ndarray, slopes: Lanes, wall_depth: Lanes) -> Span:
+def panel_span(uniforms: Record, panel: Record, slopes: Lanes, wall_depth: Lanes) -> Span:
     is_seen, depth, u = meet_panel(panel, slopes, wall_depth)
-    size = view.texture_size
-    wide = absolute(panel[p.SPAN_RIGHT] - slopes * panel[p.SPAN_AHEAD]) * view.fx / depth
-    at = int(panel[p.TEXTURE]) * 4 * size * size
-    return _span(view, is_seen, depth, u, wide, panel[p.TOP], panel[p.TALL], at, size)
+    wide = absolute(panel["span_right"] - slopes * panel["span_ahead"]) * uniforms["fx"] / depth
+    at, size = textures.texture_at(uniforms, panel["texture"]), uniforms["texture_size"]
+    return _span(uniforms, is_seen, depth, u, wide, panel["top"], panel["tall"], at, size)
 
 
 @inlined

@@ -1,70 +1,75 @@
-"""What the CPU kernels work out once for a frame size, and the scratch space that they draw in."""
+"""What the CPU kernels work out once for a renderer, and the scratch space that they draw in."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from mazelab.render import camera
 from mazelab.render.atlas import atlas_for
+from mazelab.render.camera import CAMERA
 from mazelab.render.cpu.lanes import LANES
-from mazelab.render.panels import PANEL_FIELDS
+from mazelab.render.looks.base import Look
+from mazelab.render.optics import Optics
+from mazelab.render.panels import PANEL
+from mazelab.render.uniforms import FLOOR_SHARPNESS, uniforms_for
+from mazelab.scene import Sprite
 
+RAYS_PER_COLUMN = 2  # in the fan that a pitched frame casts
 _FLOOR_ROW = np.dtype([("distance", "f4"), ("size", "i4"), ("copy_at", "i4"), ("light", "i4")])
+SLOPES, SKY_OFFSETS = range(2)
 
 
 class View(NamedTuple):
-    width: int  # at least LANES; a narrower frame repeats its last column
-    height: int
-    fx: float
-    fy: float
+    uniforms: np.ndarray  # one UNIFORMS
     texels: np.ndarray
-    texture_size: int
-    pictures_at: int
-    sky_at: int
-    sky_width: int
-    sky_stride: int
-    slopes: np.ndarray  # per column: how far its ray goes to the right for each cell ahead
-    sky_offsets: np.ndarray  # per column: texels of sky from the frame's left edge
-    floor_rows: np.ndarray  # per row, _FLOOR_ROW
+    billboards: np.ndarray
+    # At least LANES columns; a narrower frame repeats its last. SLOPES is how far a column's ray
+    # goes to the right for each cell ahead, and SKY_OFFSETS counts texels from the left edge.
+    columns: np.ndarray
+    floor_rows: np.ndarray  # per row of a level frame, _FLOOR_ROW
 
 
 class Scratch(NamedTuple):
     """One thread's working memory. A strip is LANES columns of a frame, stored row by row."""
 
+    camera: np.ndarray  # one CAMERA
     strip: np.ndarray
     layer: np.ndarray  # a second strip, for what goes over the first
-    ints: np.ndarray
-    floats: np.ndarray
+    ints: np.ndarray  # a third
+    floats: np.ndarray  # and one of floats
     panels: np.ndarray
+    order: np.ndarray
 
 
-def view_for(width: int, height: int) -> View:
-    atlas = atlas_for(width, height)
-    fx, fy, cx, cy = camera.intrinsics(width, height)
-    slopes = (np.arange(max(width, LANES)).clip(max=width - 1) + 0.5 - cx) / fx
-    sky_offsets = (np.arctan(slopes) + math.pi / 4) / math.tau * atlas.sky_width
+def view_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...]) -> View:
+    atlas = atlas_for(optics, look, sprites)
+    fx, fy, cx, cy = optics.intrinsics
+    slopes = (np.arange(max(optics.width, LANES)).clip(max=optics.width - 1) + 0.5 - cx) / fx
+    half_view = math.radians(optics.scene.field_of_view / 2)
+    sky_offsets = (np.arctan(slopes) + half_view) / math.tau * atlas.skies.turn
 
-    rows = np.zeros(height, _FLOOR_ROW)
-    distance = camera.EYE_HEIGHT * fy / np.maximum(np.arange(height) + 0.5 - cy, 0.25)
-    pixels_per_cell = np.minimum(fx / distance, camera.FLOOR_SHARPNESS * fy / distance**2)
+    rows = np.zeros(optics.height, _FLOOR_ROW)
+    distance = optics.scene.eye_height * fy / np.maximum(np.arange(optics.height) + 0.5 - cy, 0.25)
+    pixels_per_cell = np.minimum(fx / distance, FLOOR_SHARPNESS * fy / distance**2)
     rows["distance"] = distance
     rows["size"] = size = 2 ** np.floor(np.log2(pixels_per_cell.clip(1, atlas.size)))
     rows["copy_at"] = (2 * atlas.size - 2 * size) * (2 * atlas.size + size)
-    rows["light"] = 256 / (1 + camera.FADE * distance)
-    tables = slopes.astype(np.float32), sky_offsets.astype(np.float32), rows
-    return View(max(width, LANES), height, fx, fy, *atlas, *tables)
+    rows["light"] = look.light.floor / (1 + look.light.fade * distance)
+    columns = np.array([slopes, sky_offsets], np.float32)
+    return View(uniforms_for(optics, look, atlas), atlas.texels, atlas.billboards, columns, rows)
 
 
-def scratch_for(view: View, panel_limit: int) -> Scratch:
-    strip_size = (view.height + LANES) * LANES
-    return Scratch(
-        _aligned(strip_size, np.int32),
-        _aligned(strip_size, np.int32),
-        _aligned(LANES, np.int32),
-        _aligned(2 * LANES, np.float32),
-        np.zeros((panel_limit, PANEL_FIELDS), np.float32),
-    )
+def scratch_for(optics: Optics, panel_limit: int) -> Scratch:
+    strip_size = (optics.height + LANES) * LANES
+    strips = (_aligned(strip_size, kind) for kind in (np.int32, np.int32, np.int32, np.float32))
+    strip, layer, ints, floats = strips
+    panels, order = np.zeros(panel_limit, PANEL), np.zeros(2 * panel_limit, np.int64)
+    return Scratch(np.zeros(1, CAMERA), strip, layer, ints, floats, panels, order)
+
+
+def fan_for(optics: Optics) -> np.ndarray:
+    """Room for the rays of a full turn, whose middle one looks straight ahead."""
+    return np.zeros(2 * (math.ceil(4 * RAYS_PER_COLUMN * optics.intrinsics[0]) + LANES), np.int32)
 
 
 def _aligned(count: int, dtype: type) -> np.ndarray:

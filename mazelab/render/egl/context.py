@@ -1,16 +1,23 @@
-"""An OpenGL context that is safe among other contexts, threads and forks."""
+"""An OpenGL context with a thread of its own.
 
-import contextlib
+A thread has one current context, so this one disturbs neither the user's nor a window's, and they
+do not disturb it. Ctrl-C never lands among its calls, and the caller is free while it waits.
+"""
+
 import os
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from mazelab.errors import RendererError
 from mazelab.render.egl.probe import open_context
+from mazelab.render.threads import Helpers
+
+if TYPE_CHECKING:
+    import moderngl
 
 _owner: int | None = None  # the process in which this module first opened a context
-_lock = threading.RLock()  # Making a context current can fail silently if threads race.
+_opening = threading.Lock()
 # Each context that is destroyed leaks about 40 kB below moderngl, so one per device is kept.
 _spares: dict[int, "Context"] = {}
 
@@ -30,33 +37,25 @@ def context_on(device: int) -> "Context":
 
 
 class Context:
+    gl: "moderngl.Context"  # for use in `work` alone
+
     def __init__(self, device: int) -> None:
         global _owner
         _owner, self._device = os.getpid(), device
-        with _lock:
-            override = os.environ.pop("GLCONTEXT_DEVICE_INDEX", None)  # It would beat `device`.
-            try:
-                self._gl = open_context(device)
-            except Exception as error:
-                raise RendererError(f"Cannot open EGL device {device}: {error}") from None
-            finally:
-                if override is not None:
-                    os.environ["GLCONTEXT_DEVICE_INDEX"] = override
-            self._resting_target = self._gl.simple_framebuffer((1, 1))
-            self._gl.__exit__(None, None, None)  # A new context is current; free it for any thread.
+        self._helpers = Helpers(1)
+        self.start(self._open)
+        self.wait()
 
-    @contextlib.contextmanager
-    def current(self) -> Iterator[Any]:
-        """Wrap every use in this, never nested: GL calls reach whichever context is current."""
+    def start(self, work: Callable[[], object]) -> None:
         refuse_fork()
-        with _lock, self._gl:
-            yield self._gl
+        self._helpers.start(lambda _: work(), 1)
 
-    def free(self, objects: Any) -> None:
-        """Release something that was made in this context, which must not be current."""
-        with self.current():
-            self._resting_target.use()  # moderngl rebinds the last one used, even if it is gone.
-            objects.release()
+    def wait(self) -> None:
+        refuse_fork()
+        self._helpers.wait()
+
+    def abandon(self) -> None:
+        self._helpers.abandon()
 
     def put_aside(self) -> None:
         if _spares.setdefault(self._device, self) is not self:
@@ -64,6 +63,22 @@ class Context:
 
     def release(self) -> None:
         """Free the context, and with it every object that was made in it."""
-        if _owner == os.getpid():
-            with _lock:
-                self._gl.release()
+        if _owner != os.getpid():
+            return
+        if threading.current_thread() is self._thread:  # The garbage collector runs anywhere.
+            self.gl.release()
+        else:
+            self.start(self.gl.release)
+            self.wait()
+
+    def _open(self) -> None:
+        self._thread = threading.current_thread()
+        with _opening:
+            override = os.environ.pop("GLCONTEXT_DEVICE_INDEX", None)  # It would beat the device.
+            try:
+                self.gl = open_context(self._device)
+            except Exception as error:
+                raise RendererError(f"Cannot open EGL device {self._device}: {error}") from None
+            finally:
+                if override is not None:
+                    os.environ["GLCONTEXT_DEVICE_INDEX"] = override

@@ -44,7 +44,7 @@ def egl_devices() -> tuple[Device, ...]:
     if result.returncode == 0 and (found := json.loads(result.stdout.splitlines()[-1])):
         return tuple(Device(**device) for device in found)
     lines = result.stderr.strip().splitlines() if result.returncode else []
-    reason = lines[-1] if lines else "no device can open an OpenGL 3.3 context"
+    reason = lines[-1] if lines else "no device can open an OpenGL 4.3 context"
     raise RendererError(f"EGL is not available: {reason}. {_ADVICE}")
 
 

@@ -1,160 +1,150 @@
-"""The shaders and GPU buffers for a batch of one size, and the four draw calls that use them."""
+"""The device's copy of a batch, and the commands that draw it and read it back."""
 
 import math
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
 import moderngl
 import numpy as np
 
 from mazelab.errors import RendererError
-from mazelab.level import layout
-from mazelab.render import atlas, camera, classes, panels
+from mazelab.render.atlas import Atlas
+from mazelab.render.base import Frames
+from mazelab.render.egl.draw_list import (
+    BANDS,
+    HAS_PANELS,
+    IS_PITCHED,
+    KINDS,
+    draw_list_for,
+    fill,
+)
+from mazelab.render.egl.memory import FlatTexture, ReadBuffer, bound_texture
+from mazelab.render.egl.shaders import GROUP, TEXTURES, compile_shader
+from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import World
 
-ROW_BITS = 13
-ROW = 1 << ROW_BITS
-_SAMPLERS = ("cameras", "levels", "openings", "texels", "panels", "hits", "colours", "geometries")
+WORDS_PER_QUAD = {"rgb": 3, "depth": 4, "segmentation": 1}  # A quad is four pixels.
 
-
-def _constants(module: Any, prefix: str = "") -> dict[str, Any]:
-    numbers = {k: v for k, v in vars(module).items() if k.isupper() and type(v) in (int, float)}
-    return {prefix + name: value for name, value in numbers.items()}
-
-
-def rows_for(elements: int) -> int:
-    return max(math.ceil(elements / ROW), 1)
+# A large batch is drawn in chunks, and one is copied to the host while the next is drawn.
+_CHUNK_BYTES, _CHUNK_FRAMES = 32 << 20, 8192
 
 
 class Pipeline:
-    """Call every method with its context current."""
+    """For a world of one shape. Call every method on the context's thread."""
 
-    def __init__(self, gl: Any, world: World, width: int, height: int, has_geometry: bool) -> None:
-        self._gl, self._made = gl, []  # type: ignore[var-annotated]
-        count, textures = len(world.agents), atlas.atlas_for(width, height)
-        self._limit = gl.info["GL_MAX_TEXTURE_SIZE"]
-        self._across = min(count, max(math.isqrt(count * height // width), 1))
-        self._tiles = tiles = self._across * width, math.ceil(count / self._across) * height
-        fx, fy, _, _ = camera.intrinsics(width, height)
-        self._defines = {
-            **_constants(layout),
-            **_constants(camera),
-            **_constants(atlas),
-            **_constants(classes, "CLASS_"),
-            "FACE_LIGHT": f"vec4{camera.FACE_LIGHT}",
-            "SLIDE_PER_FRAME": panels.SLIDE_PER_FRAME,
-            "TAU": math.tau,
-            "WIDTH": width,
-            "HEIGHT": height,
-            "FX": fx,
-            "FY": fy,
-            "SIZE": textures.size,
-            "PICTURE_SIZE": textures.size // atlas.PICTURE_SHRINK,
-            "PICTURES_AT": textures.pictures_at,
-            "SKY_AT": textures.sky_at,
-            "SKY_WIDTH": textures.sky_width,
-            "SKY_STRIDE": textures.sky_stride,
-            "ROW_BITS": ROW_BITS,
-            "TILES_ACROSS": self._across,
+    def __init__(
+        self,
+        gl: moderngl.Context,
+        world: World,
+        atlas: Atlas,
+        uniforms: np.ndarray,
+        outputs: set[str],
+    ) -> None:
+        self._gl, self._uniforms, self._billboards = gl, uniforms, atlas.billboards
+        self._width, height = uniforms["frame_width"].item(), uniforms["frame_height"].item()
+        self._pixels, count = self._width * height, len(world.agents)
+        self._quads = math.ceil(self._pixels / 4)
+        frame_bytes = 4 * self._quads * sum(WORDS_PER_QUAD[name] for name in outputs)
+        self._chunk = min(count, _CHUNK_FRAMES, max(_CHUNK_BYTES // frame_bytes, 1))
+        self._constants = {
+            "QUADS": self._quads,
             "LEVEL_STRIDE": world.levels.shape[1],
             "DOOR_STRIDE": world.openings.shape[1],
-            "HAS_GEOMETRY": int(has_geometry),
+            "HAS_GEOMETRY": int(outputs != {"rgb"}),
         }
+        self._shaders: dict[tuple[str, int], moderngl.ComputeShader] = {}
+        self._list = draw_list_for(world)
 
-        words = count * width * height * (8 if has_geometry else 3) // 4 + 3
-        self._textures = {
-            "cameras": self._texture((ROW, rows_for(2 * count)), 4, "i4"),
-            "levels": self._texture((ROW, rows_for(world.levels.size)), 1, "i4"),
-            "openings": self._texture((ROW, rows_for(world.openings.size)), 1, "i1"),
-            "texels": self._texture((ROW, rows_for(len(textures.texels))), 1, "i4"),
-            "panels": self._texture(
-                (ROW, rows_for(3 * count * panels.panel_limit(world))), 4, "i4"
-            ),
-            "hits": self._texture((tiles[0], tiles[1] // height), 4, "i4"),
-            "colours": self._texture(tiles, 4, "f1"),
+        self._hits = bound_texture(gl, TEXTURES.index("hits"), (self._width, self._chunk), 4)
+        self._hits.bind_to_image(0, read=False)
+        self._arrays = {
+            name: FlatTexture(gl, unit, 4 if name == "panels" else 1)
+            for unit, name in enumerate(TEXTURES)
+            if name != "hits"
         }
-        if has_geometry:
-            self._textures["geometries"] = self._texture(tiles, 2, "f4")
-        for name, texture in self._textures.items():
-            texture.use(_SAMPLERS.index(name))
-        self.upload("texels", textures.texels)
+        self._arrays["texels"].write(atlas.texels)
+        self._arrays["levels"].write(world.levels)
+        self._cameras = gl.buffer(reserve=self._list.cameras.nbytes, dynamic=True)
+        self._queue = gl.buffer(reserve=4 * count, dynamic=True)
+        self._frames = gl.buffer(reserve=self._chunk * frame_bytes)
+        for binding, buffer in enumerate((self._cameras, self._queue, self._frames)):
+            buffer.bind_to_storage_buffer(binding)
+        self._staging = [ReadBuffer(gl, self._frames.size) for _ in range(0, count, self._chunk)]
 
-        drawn = [
-            self._textures[name] for name in ("colours", "geometries") if name in self._textures
-        ]
-        self._hits = self._keep(gl.framebuffer(self._textures["hits"]))
-        self._frames = self._keep(gl.framebuffer(drawn))
-        self._packed = self._keep(gl.framebuffer(self._texture((ROW, rows_for(words)), 1, "u4")))
-        self._staging = self._keep(gl.buffer(reserve=4 * ROW * rows_for(words), dynamic=True))
-        self._rays = self._pass("tiles", "rays", self._hits, tile_rows=1)
-        self._surfaces = self._pass("tiles", "surfaces", self._frames, tile_rows=height)
-        self._panels = self._pass("panels", "panels", self._frames, tile_rows=height)
-        self._pack = self._pass("whole", "pack", self._packed, tile_rows=height)
-        gl.blend_func = moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA
-        if (error := gl.error) != "GL_NO_ERROR":
-            raise RendererError(f"The GPU cannot hold this batch ({error}). Lower num_envs.")
+    def upload(self, simulation: Simulation, envs: np.ndarray) -> None:
+        """Levels stay on the device. Each step sends cameras, doors and the panels in view."""
+        world, drawn, arrays = simulation.world, self._list, self._arrays
+        if simulation.has_new_level.any():  # One write for each run of neighbouring envs.
+            edges = np.flatnonzero(np.diff(simulation.has_new_level, prepend=False, append=False))
+            for start, end in (edges.reshape(-1, 2) * world.levels.shape[1]).tolist():
+                arrays["levels"].write(world.levels, start, end)
+            simulation.has_new_level[:] = False
+        panel_count = fill(drawn, world, envs, self._uniforms, self._billboards)
+        band_starts = drawn.band_starts[: len(envs) * BANDS + 1]
+        self._cameras.write(drawn.cameras[: len(envs)])
+        arrays["openings"].write(world.openings)
+        arrays["panels"].write(drawn.panels[:panel_count])
+        arrays["band_starts"].write(band_starts)
+        arrays["band_panels"].write(drawn.band_panels[: band_starts[-1]])
 
-    def upload(self, name: str, array: np.ndarray, first_row: int = 0) -> None:
-        """Write an array's elements, starting at a row of a flat texture."""
-        texture = self._textures[name]
-        flat = array.reshape(-1, texture.components)
-        rows = np.empty((rows_for(len(flat)) * ROW, texture.components), flat.dtype)
-        rows[: len(flat)] = flat
-        width = min(max(len(flat), 1), ROW)
-        texture.write(
-            rows[: width * rows_for(len(flat))], (0, first_row, width, rows_for(len(flat)))
-        )
+        # Frames wait in a queue by chunk and then by kind, and each such run is one dispatch.
+        runs = np.arange(len(envs)) // self._chunk * KINDS + drawn.kinds[: len(envs)]
+        self._queue.write(np.argsort(runs, kind="stable").astype(np.int32))
+        self._runs = np.bincount(runs, minlength=KINDS * len(self._staging)).reshape(-1, KINDS)
 
-    def draw(self, count: int, panel_count: int, starts: tuple[int, int], words: int) -> None:
-        """Draw the frames, pack them, and begin the one read-back, without waiting for any."""
-        strip = moderngl.TRIANGLE_STRIP
-        self._hits.use()
-        self._rays.render(strip, vertices=4, instances=count)
-        self._frames.use()
-        self._surfaces.render(strip, vertices=4, instances=count)
-        self._gl.enable(moderngl.BLEND)
-        self._panels.render(strip, vertices=4, instances=panel_count)
-        self._gl.disable(moderngl.BLEND)
+    def draw(self, frames: Frames) -> None:
+        """Issue every command, and wait for none."""
+        for number, (first, starts) in enumerate(self._chunks(frames)):
+            at = first
+            for kind, count in enumerate(self._runs[number].tolist()):
+                if count and not kind & IS_PITCHED:
+                    self._dispatch(self._shader("columns", 0), self._width, count, first, at)
+                if count:
+                    shader = self._shader("pixels", kind)
+                    shader["starts"] = tuple(starts.get(name, -1) for name in WORDS_PER_QUAD)
+                    self._dispatch(shader, self._quads, count, first, at)
+                at += count
+            used = sum(WORDS_PER_QUAD[name] for name in starts) * self._quads * (at - first)
+            self._gl.copy_buffer(self._staging[number].buffer, self._frames, 4 * used)
 
-        self._packed.viewport = area = 0, 0, min(words, ROW), rows_for(words)
-        self._packed.use()
-        if self._defines["HAS_GEOMETRY"]:
-            self._pack.program["starts"] = starts
-        self._pack.render(strip, vertices=4)
-        self._packed.read_into(self._staging, area, components=1, dtype="u4")
-
-    def read(self, first_word: int, out: np.ndarray) -> None:
-        self._staging.read_into(out, size=out.nbytes, offset=4 * first_word)
+    def read(self, frames: Frames) -> None:
+        """Wait for each chunk, and copy it straight into the caller's arrays."""
+        for staging, (first, starts) in zip(self._staging, self._chunks(frames), strict=False):
+            for name, start in starts.items():
+                out = frames[name][first : first + self._chunk]
+                if self._pixels % 4 == 0:
+                    staging.read_into(out, 4 * start)
+                else:  # Each frame ends in part of a quad.
+                    padded = np.empty((len(out), WORDS_PER_QUAD[name] * self._quads), np.int32)
+                    staging.read_into(padded, 4 * start)
+                    out[:] = padded.view(out.dtype)[:, : out[0].size].reshape(out.shape)
+        if (error := self._gl.error) != "GL_NO_ERROR":
+            raise RendererError(f"The GPU cannot draw this batch ({error}). Lower num_envs.")
 
     def release(self) -> None:
-        for made in self._made:
+        buffers = self._hits, self._cameras, self._queue, self._frames
+        for made in (*buffers, *self._arrays.values(), *self._staging, *self._shaders.values()):
             made.release()
 
-    def _keep(self, made: Any) -> Any:
-        self._made.append(made)
-        return made
+    def _chunks(self, frames: Frames) -> Iterator[tuple[int, dict[str, int]]]:
+        """Each chunk's first frame, and the word at which each of its outputs starts."""
+        for number, count in enumerate(self._runs.sum(axis=1).tolist()):
+            starts, words = {}, 0
+            for name in filter(frames.__contains__, WORDS_PER_QUAD):
+                starts[name] = words
+                words += count * self._quads * WORDS_PER_QUAD[name]
+            if count:
+                yield number * self._chunk, starts
 
-    def _texture(self, size: tuple[int, int], components: int, dtype: str) -> Any:
-        if max(size) > self._limit:
-            raise RendererError(
-                f"This batch needs a texture of {size[0]}×{size[1]}, and the GPU's limit is "
-                f"{self._limit} a side. Lower num_envs, or split it with num_groups or num_workers."
-            )
-        texture = self._keep(self._gl.texture(size, components, dtype=dtype))
-        texture.filter = moderngl.NEAREST, moderngl.NEAREST
-        return texture
+    def _shader(self, name: str, kind: int) -> moderngl.ComputeShader:
+        if (name, kind) not in self._shaders:
+            flags = {"IS_PITCHED": kind & IS_PITCHED, "HAS_PANELS": kind & HAS_PANELS}
+            shader = compile_shader(self._gl, name, self._uniforms, **self._constants, **flags)
+            self._shaders[name, kind] = shader
+        return self._shaders[name, kind]
 
-    def _pass(self, vertex: str, fragment: str, target: Any, tile_rows: int) -> Any:
-        defines = self._defines | {"TILE_ROWS": tile_rows}
-        header = "#version 330 core\n" + "".join(f"#define {k} {v}\n" for k, v in defines.items())
-        scene, *stages = (
-            (Path(__file__).parent / f"{name}.glsl").read_text(encoding="utf-8")
-            for name in ("scene", f"{vertex}.vert", f"{fragment}.frag")
-        )
-        program = self._keep(self._gl.program(*(header + scene + stage for stage in stages)))
-        uniforms = {name: unit for unit, name in enumerate(_SAMPLERS)} | {
-            "target_size": target.size
-        }
-        for name in uniforms.keys() & set(program):
-            program[name] = uniforms[name]
-        return self._keep(self._gl.vertex_array(program, []))
+    def _dispatch(
+        self, shader: moderngl.ComputeShader, per_frame: int, count: int, first: int, at: int
+    ) -> None:
+        shader["first_frame"], shader["first_in_queue"] = first, at
+        shader.run(math.ceil(per_frame / GROUP), count)
+        self._gl.memory_barrier()

@@ -18,7 +18,7 @@ _MAX_DEVICES = 64
 def open_context(index: int) -> Any:
     import moderngl
 
-    settings = {"standalone": True, "backend": "egl", "require": 330, "device_index": index}
+    settings = {"standalone": True, "backend": "egl", "require": 430, "device_index": index}
     try:
         ctypes.CDLL(LIBRARIES["libgl"])
     except OSError:

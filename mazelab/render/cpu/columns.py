@@ -1,0 +1,163 @@
+"""A level frame, a strip of 16 columns at a time. Walls are upright, so a column needs one ray."""
+
+import numpy as np
+
+from mazelab.jit import inlined, inner
+from mazelab.level.layout import HEADER, WIDTH, Level
+from mazelab.render import classes
+from mazelab.render.cpu import spans, textures
+from mazelab.render.cpu.lanes import (
+    LANES,
+    Lanes,
+    bits,
+    dimmed,
+    gather,
+    highest,
+    load,
+    lowest,
+    permute,
+    prefetch,
+    repeated,
+    store,
+    store_rgb,
+    to_int,
+    where,
+)
+from mazelab.render.cpu.rays import Hits, cast
+from mazelab.render.cpu.spans import Span, covers, rows_of, sample
+from mazelab.render.cpu.strips import blended, is_solid, overlaps, prepare, write_labels
+from mazelab.render.cpu.view import SKY_OFFSETS, SLOPES, Scratch, View
+from mazelab.render.uniforms import SKY_DEPTH
+from mazelab.sim.state import Record, World
+
+
+@inner
+def draw_colour(world: World, env: int, view: View, scratch: Scratch, frame: np.ndarray) -> None:
+    order = scratch.order[: prepare(world, env, view, scratch)]
+    uniforms, camera, level = view.uniforms[0], scratch.camera[0], world.levels[env]
+    height, width, _ = frame.shape
+    strip = scratch.strip
+    for start in range(0, width, LANES):
+        left = min(start, width - LANES)  # The last strip overlaps the one before.
+        slopes = load(view.columns[SLOPES], left)
+        dx, dy = _directions(camera, slopes)
+        hits = cast(level, world.openings[env], camera["x"], camera["y"], dx, dy)
+        wall = spans.wall_span(uniforms, camera, hits)
+        _paint_walls(view, hits, wall, scratch)
+        _paint_sky(view, camera, left, wall, strip)
+        _paint_floor(view, camera, level, dx, dy, hits, wall, strip)
+        for index in order:
+            panel = scratch.panels[index]
+            if overlaps(panel, left) and bits(spans.meet_panel(panel, slopes, hits.depth)[0]):
+                _paint_panel(view, spans.panel_span(uniforms, panel, slopes, hits.depth), scratch)
+        for row in range(height):
+            # The next frame's memory is far from the cache; fetching it now hides the wait.
+            prefetch(frame, frame.size + 3 * (left * height + row * LANES))
+            store_rgb(frame, 3 * (row * width + left), load(strip, row * LANES))
+
+
+@inlined
+def _directions(camera: Record, slopes: Lanes) -> tuple[Lanes, Lanes]:
+    return camera["cos"] + camera["sin"] * slopes, camera["sin"] - camera["cos"] * slopes
+
+
+@inlined
+def _paint_walls(view: View, hits: Hits, wall: Span, scratch: Scratch) -> None:
+    uniforms, strip, layer = view.uniforms[0], scratch.strip, scratch.layer
+    sample(view, wall, scratch, strip)
+    if bits(textures.shows_picture(uniforms, hits.picture, hits.u)):
+        picture = spans.picture_span(uniforms, hits)
+        sample(view, picture, scratch, layer)
+        for row in rows_of(picture):
+            at = row * LANES
+            store(strip, at, where(covers(picture, row), load(layer, at), load(strip, at)))
+
+    light = textures.wall_light(uniforms, scratch.camera[0], hits.facing, hits.depth)
+    for row in rows_of(wall):
+        store(strip, row * LANES, dimmed(load(strip, row * LANES), light))
+
+
+@inlined
+def _paint_sky(view: View, camera: Record, left: int, wall: Span, strip: np.ndarray) -> None:
+    columns = to_int(load(view.columns[SKY_OFFSETS], left) + camera["sky_start"])
+    first = lowest(columns)
+    at, stride = camera["sky_at"] + first, view.uniforms[0]["sky_stride"]
+    for row in range(highest(wall.top)):
+        sky = permute(load(view.texels, at + row * stride), columns - first)
+        store(strip, row * LANES, where(wall.top > row, sky, load(strip, row * LANES)))
+
+
+@inlined
+def _paint_floor(
+    view: View,
+    camera: Record,
+    level: Level,
+    dx: Lanes,
+    dy: Lanes,
+    hits: Hits,
+    wall: Span,
+    strip: np.ndarray,
+) -> None:
+    uniforms, x, y = view.uniforms[0], camera["x"], camera["y"]
+    two_themes = np.float32(lowest(to_int(hits.second_change * 256))) / 256
+    own_word = repeated(level[HEADER + int(y) * level[WIDTH] + int(x)])
+    own = textures.floor_at(uniforms, camera, own_word)
+    beyond = textures.floor_at(uniforms, camera, hits.word_beyond)
+    for row in range(lowest(wall.bottom), len(view.floor_rows)):
+        floor = view.floor_rows[row]
+        distance = where(hits.depth < floor["distance"], hits.depth, floor["distance"])
+        on_x, on_y = x + dx * distance, y + dy * distance
+        size = floor["size"]
+        at = (to_int(on_x * size) & size - 1) * size + (to_int(on_y * size) & size - 1)
+        if floor["distance"] < two_themes:  # Most rows, and it saves a gather.
+            texture = where(distance < hits.first_change, own, beyond)
+        else:
+            words = gather(level, HEADER + to_int(on_y) * level[WIDTH] + to_int(on_x))
+            texture = textures.floor_at(uniforms, camera, words)
+        texels = dimmed(gather(view.texels, at + floor["copy_at"] + texture), floor["light"])
+        store(strip, row * LANES, where(wall.bottom <= row, texels, load(strip, row * LANES)))
+
+
+@inlined
+def _paint_panel(view: View, span: Span, scratch: Scratch) -> None:
+    strip = scratch.strip
+    sample(view, span, scratch, scratch.layer)
+    for row in rows_of(span):
+        over = where(covers(span, row), load(scratch.layer, row * LANES), 0)
+        store(strip, row * LANES, blended(over, load(strip, row * LANES)))
+
+
+@inner
+def draw_geometry(
+    world: World, env: int, view: View, scratch: Scratch, depth: np.ndarray, labels: np.ndarray
+) -> None:
+    order = scratch.order[: prepare(world, env, view, scratch)]
+    uniforms, camera, strip = view.uniforms[0], scratch.camera[0], scratch.strip
+    height, width = depth.shape
+    for start in range(0, width, LANES):
+        left = min(start, width - LANES)
+        slopes = load(view.columns[SLOPES], left)
+        dx, dy = _directions(camera, slopes)
+        hits = cast(world.levels[env], world.openings[env], camera["x"], camera["y"], dx, dy)
+        wall, picture = spans.wall_span(uniforms, camera, hits), spans.picture_span(uniforms, hits)
+        upright = where(hits.is_door, classes.DOOR, classes.WALL)
+        for row in range(height):
+            is_sky, is_floor = wall.top > row, wall.bottom <= row
+            label = where(covers(picture, row), classes.PICTURE, upright)
+            label = where(is_sky, classes.SKY, where(is_floor, classes.FLOOR, label))
+            distance = where(is_floor, view.floor_rows[row]["distance"], hits.depth)
+            store(strip, row * LANES, label)
+            store(depth, row * width + left, where(is_sky, SKY_DEPTH, distance))
+
+        for index in order:
+            panel = scratch.panels[index]
+            if overlaps(panel, left):
+                span = spans.panel_span(uniforms, panel, slopes, hits.depth)
+                distance = spans.meet_panel(panel, slopes, hits.depth)[1]
+                sample(view, span, scratch, scratch.layer)
+                for row in rows_of(span):
+                    at, pixel = row * LANES, row * width + left
+                    is_hit = covers(span, row) & is_solid(load(scratch.layer, at))
+                    store(strip, at, where(is_hit, panel["label"], load(strip, at)))
+                    store(depth, pixel, where(is_hit, distance, load(depth, pixel)))
+        write_labels(strip, left, labels)

@@ -1,0 +1,63 @@
+"""Where in the atlas a surface's texels are, and how brightly it is lit."""
+
+from mazelab.jit import inlined
+from mazelab.level.layout import FLOOR_SHIFT, THEME_MASK
+from mazelab.render.atlas import FIRST_WALL, PICTURE_SHRINK, PLAIN_DOOR
+from mazelab.render.cpu.lanes import Lanes, floor_power_of_two, to_int, where
+from mazelab.render.cpu.rays import absolute, clamp
+from mazelab.sim.state import Record
+
+
+@inlined
+def texture_at(uniforms: Record, number: Lanes) -> Lanes:
+    return number * (4 * uniforms["texture_size"] * uniforms["texture_size"])
+
+
+@inlined
+def wall_at(uniforms: Record, camera: Record, theme: Lanes, is_door: Lanes) -> Lanes:
+    wall = _drawn(theme, camera["wall_step"], camera["wall_start"], uniforms["wall_count"])
+    return texture_at(uniforms, where(is_door, PLAIN_DOOR, FIRST_WALL + wall))
+
+
+@inlined
+def floor_at(uniforms: Record, camera: Record, cell_words: Lanes) -> Lanes:
+    theme = cell_words >> FLOOR_SHIFT & THEME_MASK
+    floor = _drawn(theme, camera["floor_step"], camera["floor_start"], uniforms["floor_count"])
+    return texture_at(uniforms, uniforms["first_floor"] + floor)
+
+
+@inlined
+def _drawn(theme: Lanes, step: int, start: int, count: int) -> Lanes:
+    return (theme * step + start >> 16) * count >> 16
+
+
+@inlined
+def picture_at(uniforms: Record, picture: Lanes) -> Lanes:
+    size = uniforms["texture_size"] // PICTURE_SHRINK
+    return uniforms["pictures_at"] + (picture - 1) * (4 * size * size)
+
+
+@inlined
+def shows_picture(uniforms: Record, picture: Lanes, u: Lanes) -> Lanes:
+    return (picture > 0) & (absolute(u - 0.5) < uniforms["picture_side"] / 2 - 1e-4)
+
+
+@inlined
+def side_for(pixels: Lanes, size: int) -> Lanes:
+    """The side of the largest copy of a texture whose texels are no smaller than pixels."""
+    return floor_power_of_two(clamp(pixels, 1.0, size))
+
+
+@inlined
+def column_at(size: int, wide: Lanes, high: Lanes, u: Lanes) -> Lanes:
+    """Where a column of texels starts within a rip map."""
+    copy_at = (2 * size - 2 * wide) * (2 * size) + (2 * size - 2 * high) * wide
+    return to_int(copy_at + to_int(u * wide) * high)
+
+
+@inlined
+def wall_light(uniforms: Record, camera: Record, facing: Lanes, depth: Lanes) -> Lanes:
+    lights = camera["face_light"]
+    east, north, west, south = lights[0], lights[1], lights[2], lights[3]
+    face = where(facing < 2, where(facing == 0, east, north), where(facing == 2, west, south))
+    return to_int(face / (1 + uniforms["fade"] * depth))
