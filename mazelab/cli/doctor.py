@@ -31,8 +31,7 @@ def _run(args: argparse.Namespace) -> None:
     try:
         gpus = visible_gpus(egl_devices())
         for device in egl_devices():
-            use = "a hidden GPU" if device.is_hardware else "software"
-            use = f"device={gpus.index(device)}" if device in gpus else use
+            use = f"device={gpus.index(device)}" if device in gpus else "software"
             _say(f"EGL device {device.index}", f"{device.renderer} ({use})")
     except RendererError as error:
         renderers.pop()

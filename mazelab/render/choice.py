@@ -2,6 +2,7 @@
 
 import glob
 import os
+import warnings
 from typing import NamedTuple
 
 from mazelab.errors import RendererError
@@ -62,8 +63,16 @@ def _requested(numbers: tuple[int, ...]) -> tuple[Device, ...]:
     devices = egl_devices()
     gpus = visible_gpus(devices)
     software = [device for device in devices if not device.is_hardware]
-    if not numbers and (usable := gpus or software):
-        return (usable[0],)
+    if not numbers and gpus:
+        return (gpus[0],)
+    if not numbers and software:
+        warnings.warn(
+            f"EGL found no GPU, so it draws in software ({software[0].renderer}), which is many "
+            'times slower than renderer="cpu". `mazelab doctor` lists the devices.',
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return (software[0],)
     for number in numbers or (0,):
         if number >= len(gpus):
             listed = ", ".join(f"{i} ({gpu.renderer})" for i, gpu in enumerate(gpus)) or "none"

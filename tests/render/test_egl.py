@@ -1,15 +1,22 @@
 import concurrent.futures
+import functools
 import os
+import shutil
+import subprocess
 import sys
+import types
+import warnings
 
 import numpy as np
 import pytest
 
-from helpers import assert_same, make, make_vec, play, python
+from helpers import assert_same, make, make_vec, play, python, require, unavailable
 from mazelab import RendererError
 from mazelab.render import choice
-from mazelab.render.egl.devices import Device, visible_gpus
+from mazelab.render.egl import probe
+from mazelab.render.egl.devices import Device, egl_devices, visible_gpus
 from mazelab.render.optics import Optics
+from render.stage import draw
 
 SOFTWARE = Device(3, "llvmpipe (LLVM 15)", None, "GPU-0")
 GPUS = (Device(0, "A", 2, "GPU-aa"), Device(1, "B", 0, "GPU-bb"), Device(2, "C", 1, "GPU-cc"))
@@ -40,22 +47,62 @@ def test_envs_draw_from_several_threads(egl):
 def test_a_step_makes_the_same_calls_for_64_envs_as_for_4096(egl):
     def calls(count):
         made = []
+
+        def record(frame, event, function):
+            if event == "c_call" and "moderngl" in frame.f_globals["__name__"]:
+                made.append(function.__name__)
+
         with make_vec(count=count, renderer=egl, width=16, height=16, num_levels=8) as envs:
-            actions = np.arange(count) % 9
             envs.reset(seed=0)
-            envs.step(actions)
-            sys.setprofile(
-                lambda frame, event, function: made.append(
-                    getattr(function, "__name__", event) if event == "c_call" else event
-                )
-            )
-            envs.step(actions)
-            sys.setprofile(None)
-        return made
+            context = envs._batches[0]._renderer._context
+            for profile in (record, None):
+                context.start(functools.partial(sys.setprofile, profile))
+                context.wait()
+                envs.step(np.arange(count) % 9)
+        return [name for name in made if name != "write"]  # An array takes one or two.
 
     few, many = calls(64), calls(4096)
     assert few == many
-    assert few.count("render") == 4
+    assert few.count("run") == 4  # columns and pixels, for frames with panels and without
+
+
+@pytest.mark.parametrize("size", [(16, 12), (15, 9)])
+def test_a_batch_drawn_in_chunks_agrees_with_the_cpu(egl, size, monkeypatch):
+    monkeypatch.setattr("mazelab.render.egl.pipeline._CHUNK_FRAMES", 3)
+    with make_vec("Dense1", 8) as envs:
+        envs.reset(seed=0)
+        simulation = envs._batches[0].simulation
+    simulation.world.agents["pitch"][[1, 5]] = -0.4
+    order = [6, 0, 1, 2, 7, 5, 3]
+    ours, theirs = (draw(simulation, name, Optics(*size), order) for name in (egl, "cpu"))
+    assert np.abs(ours["rgb"] - theirs["rgb"].astype(int)).mean(axis=(1, 2, 3)).max() < 2
+    assert (ours["segmentation"] == theirs["segmentation"]).mean() > 0.99
+    assert np.isclose(ours["depth"], theirs["depth"], rtol=1e-3).mean() > 0.98
+
+
+def test_the_users_own_context_stays_current(egl):
+    theirs = probe.open_context(egl_devices()[0].index)
+    buffer = theirs.buffer(b"mine")
+    env = make(renderer=egl, width=16, height=16)
+    play(env, 2)
+    assert buffer.read() == b"mine"
+    env.close()
+    assert buffer.read() == b"mine"
+    theirs.release()
+
+
+def test_drawing_goes_on_beside_a_window(egl):
+    require("pygame")
+    if not shutil.which("xvfb-run"):
+        unavailable("Xvfb is not installed")
+    script = (
+        "import gymnasium, mazelab;"
+        "env = gymnasium.make('MazeLab-Sparse-v0', renderer='egl', render_mode='human');"
+        "env.reset(seed=0); print([env.step(4)[0].any() for _ in range(2)].count(True))"
+    )
+    command = ["xvfb-run", "-a", sys.executable, "-c", script]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert result.stdout.split()[-1:] == ["2"], result.stderr
 
 
 def test_a_level_larger_than_any_before_is_drawn(egl):
@@ -105,6 +152,25 @@ def test_cuda_numbers_honour_cuda_visible_devices(setting, names, monkeypatch):
     assert "".join(gpu.renderer for gpu in visible_gpus((*GPUS, SOFTWARE))) == names
 
 
+@pytest.mark.parametrize(
+    ("has_cuda", "setting", "expected"),
+    [(True, "2", [0, 3]), (True, "", [3]), (True, None, [0, 1, 2, 3]), (False, "2", [2, 3])],
+)
+def test_the_probe_never_opens_a_hidden_gpu(has_cuda, setting, expected, monkeypatch):
+    listed = [gpu if has_cuda else gpu._replace(cuda=None) for gpu in GPUS] + [SOFTWARE]
+    opened = []
+
+    def open_context(index):
+        opened.append(index)
+        return types.SimpleNamespace(info={"GL_RENDERER": listed[index].renderer}, release=list)
+
+    monkeypatch.setattr(probe, "list_devices", lambda: listed)
+    monkeypatch.setattr(probe, "open_context", open_context)
+    usable = probe.usable_devices(setting)
+    assert sorted(opened) == [device.index for device in usable] == expected
+    assert sorted(probe.allowed_gpus(usable, setting)) == usable[:-1]
+
+
 @pytest.fixture
 def machine(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
@@ -119,6 +185,15 @@ def test_auto_takes_only_a_real_gpu_and_only_for_a_large_batch(machine):
     assert choice.choose("auto", (), 10**8, cores=2).devices == (GPUS[1],)
     assert choice.choose("auto", (), 84 * 84, cores=2).name == "cpu"
     assert choice.choose("auto", (), 10**8, cores=64).name == "cpu"
+
+
+def test_drawing_in_software_gives_a_warning(machine):
+    machine(SOFTWARE)
+    with pytest.warns(RuntimeWarning, match="software .llvmpipe.*slower"):
+        choice.choose("egl", (), 1, cores=1)
+    machine(*GPUS, SOFTWARE)
+    with warnings.catch_warnings(action="error"):
+        assert choice.choose("egl", (), 1, cores=1).devices == (GPUS[1],)
 
 
 def test_workers_take_the_named_gpus_in_turn(machine, egl):

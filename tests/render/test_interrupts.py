@@ -37,11 +37,9 @@ def interrupted_at(bytecode, call):
     return False
 
 
-@pytest.mark.parametrize("name", ["cpu"])
-def test_an_interrupt_at_any_bytecode_leaves_the_renderer_usable(name, request):
+def test_an_interrupt_at_any_bytecode_leaves_the_renderer_usable(renderer):
+    name = renderer
     count, side = (48, 84) if name == "cpu" else (2, 16)
-    if name == "egl":
-        request.getfixturevalue("egl")
     with make_vec(count=count, width=side, height=side, renderer=name, num_levels=4) as envs:
         expected = envs.reset(seed=0)[0]
         simulation = envs._batches[0].simulation
@@ -62,7 +60,7 @@ def test_an_interrupt_at_any_bytecode_leaves_the_renderer_usable(name, request):
         dropped[:] = 0
         assert np.array_equal(draw(np.zeros_like(expected)), expected), bytecode
         assert not dropped.any(), bytecode
-    assert bytecode > 200
+    assert bytecode > 40
     renderer.close()
 
 

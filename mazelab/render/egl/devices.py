@@ -5,12 +5,11 @@ import json
 import os
 import subprocess
 import sys
-from typing import NamedTuple
 
 from mazelab.errors import RendererError
 from mazelab.render.egl import probe
+from mazelab.render.egl.probe import Device, allowed_gpus
 
-_SOFTWARE = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software")
 _ADVICE = (
     "It needs Linux, `pip install moderngl`, and an EGL driver: your GPU's own (in a container, "
     "NVIDIA_DRIVER_CAPABILITIES=all), or Mesa's (on Debian or Ubuntu, `apt install libegl1 "
@@ -18,23 +17,17 @@ _ADVICE = (
 )
 
 
-class Device(NamedTuple):
-    index: int  # type: ignore[assignment]  # in EGL's order
-    renderer: str
-    cuda: int | None  # its number when CUDA_VISIBLE_DEVICES is unset
-    uuid: str
-
-    @property
-    def is_hardware(self) -> bool:
-        return not any(name in self.renderer.lower() for name in _SOFTWARE)
+def egl_devices() -> tuple[Device, ...]:
+    """The devices that can draw, apart from hidden GPUs. Raises if there are none."""
+    return _probed(os.environ.get("CUDA_VISIBLE_DEVICES"))
 
 
 @functools.cache
-def egl_devices() -> tuple[Device, ...]:
-    """The devices that can draw. Raises if there are none."""
+def _probed(setting: str | None) -> tuple[Device, ...]:
+    # The driver would renumber its GPUs if it saw the setting.
     hidden = ("CUDA_VISIBLE_DEVICES", "GLCONTEXT_DEVICE_INDEX")
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
-    command = [sys.executable, "-P", probe.__file__]
+    command = [sys.executable, "-P", probe.__file__, json.dumps(setting)]
     try:
         result = subprocess.run(
             command, env=environment, capture_output=True, text=True, timeout=60
@@ -42,27 +35,12 @@ def egl_devices() -> tuple[Device, ...]:
     except subprocess.TimeoutExpired:
         raise RendererError(f"EGL is not available: the driver hangs. {_ADVICE}") from None
     if result.returncode == 0 and (found := json.loads(result.stdout.splitlines()[-1])):
-        return tuple(Device(**device) for device in found)
+        return tuple(Device(*device) for device in found)
     lines = result.stderr.strip().splitlines() if result.returncode else []
-    reason = lines[-1] if lines else "no device can open an OpenGL 4.3 context"
+    reason = lines[-1] if lines else "no visible device can open an OpenGL 4.3 context"
     raise RendererError(f"EGL is not available: {reason}. {_ADVICE}")
 
 
 def visible_gpus(devices: tuple[Device, ...]) -> list[Device]:
     """The GPUs in the order that CUDA numbers them; without CUDA, in EGL's order."""
-    numbered = {device.cuda: device for device in devices if device.cuda is not None}
-    numbered = numbered or dict(enumerate(device for device in devices if device.is_hardware))
-    setting = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if setting is None:
-        return [numbered[number] for number in sorted(numbered)]
-    visible = []
-    for name in map(str.strip, setting.split(",")):
-        matches = [
-            device
-            for number, device in numbered.items()
-            if name == str(number) or (name.startswith("GPU-") and device.uuid.startswith(name))
-        ]
-        if len(matches) != 1:
-            break  # Like CUDA, ignore all that follows an invalid entry.
-        visible += matches
-    return visible
+    return allowed_gpus(devices, os.environ.get("CUDA_VISIBLE_DEVICES"))

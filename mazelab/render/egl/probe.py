@@ -1,24 +1,65 @@
-"""Run as a script: print this machine's EGL devices as JSON.
+"""Run as a script: print as JSON the EGL devices that a given CUDA_VISIBLE_DEVICES allows.
 
 It has a process of its own because drawing in a process breaks every later fork of it.
 """
 
 import ctypes
 import json
+import sys
 import uuid
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import moderngl
 
 # Named in full, because the unversioned names exist only with development packages.
 LIBRARIES = {"libgl": "libOpenGL.so.0", "libegl": "libEGL.so.1"}
 _CUDA_DEVICE_NV = 0x323A
 _DEVICE_UUID_EXT = 0x335C
+_EXTENSIONS = 0x3055
 _MAX_DEVICES = 64
+_SOFTWARE = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software")
 
 
-def open_context(index: int) -> Any:
+class Device(NamedTuple):
+    index: int  # type: ignore[assignment]  # in EGL's order
+    renderer: str
+    cuda: int | None  # its number when CUDA_VISIBLE_DEVICES is unset
+    uuid: str
+
+    @property
+    def is_hardware(self) -> bool:
+        return not any(name in self.renderer.lower() for name in _SOFTWARE)
+
+
+def allowed_gpus(devices: Sequence[Device], setting: str | None) -> list[Device]:
+    """The GPUs that this value of CUDA_VISIBLE_DEVICES leaves, as CUDA would number them."""
+    numbered = {d.cuda: d for d in devices if d.cuda is not None and d.is_hardware}
+    if setting is None:
+        return [numbered[number] for number in sorted(numbered)]
+    visible = []
+    for name in map(str.strip, setting.split(",")):
+        matches = [
+            device
+            for number, device in numbered.items()
+            if name == str(number) or (name.startswith("GPU-") and device.uuid.startswith(name))
+        ]
+        if len(matches) != 1:
+            break  # Like CUDA, ignore all that follows an invalid entry.
+        visible += matches
+    return visible
+
+
+def open_context(index: int) -> "moderngl.Context":
     import moderngl
 
-    settings = {"standalone": True, "backend": "egl", "require": 430, "device_index": index}
+    settings: dict[str, Any] = {
+        "standalone": True,
+        "backend": "egl",
+        "require": 430,
+        "device_index": index,
+    }
     try:
         ctypes.CDLL(LIBRARIES["libgl"])
     except OSError:
@@ -26,40 +67,49 @@ def open_context(index: int) -> Any:
     return moderngl.create_context(**settings, **LIBRARIES)
 
 
-def _devices() -> list[dict[str, Any]]:
+def usable_devices(setting: str | None) -> list[Device]:
+    """A context takes memory on its GPU, so those that belong to other jobs are never opened."""
+    listed = list_devices()
+    gpus = [device for device in listed if device.is_hardware]
+    if all(gpu.cuda is None for gpu in gpus):  # Without CUDA, EGL's order serves.
+        gpus = [gpu._replace(cuda=number) for number, gpu in enumerate(gpus)]
+    usable = []
+    for device in {*allowed_gpus(gpus, setting), *(d for d in listed if not d.is_hardware)}:
+        try:
+            context = open_context(device.index)
+        except Exception:  # Drivers list devices that they cannot open.
+            continue
+        usable.append(device._replace(renderer=context.info["GL_RENDERER"]))
+        context.release()
+    return sorted(usable)
+
+
+def list_devices() -> list[Device]:
+    """What EGL says without opening any: their renderers are "software" or unknown."""
     egl = ctypes.CDLL(LIBRARIES["libegl"])
     pointer, integer = ctypes.c_void_p, ctypes.c_int
     egl.eglGetProcAddress.restype = pointer
 
-    def call(name: bytes, *arguments: Any) -> bool:
+    def call(name: bytes, *arguments: object, returns: type = ctypes.c_uint) -> Any:
         address = egl.eglGetProcAddress(name)
-        return bool(address and ctypes.CFUNCTYPE(ctypes.c_uint)(address)(*arguments))
+        return address and ctypes.CFUNCTYPE(returns)(address)(*arguments)
 
     handles, count = (pointer * _MAX_DEVICES)(), integer()
     call(b"eglQueryDevicesEXT", integer(_MAX_DEVICES), handles, ctypes.byref(count))
     devices = []
     for index in range(count.value):
-        try:
-            context = open_context(index)
-        except Exception:  # Drivers list devices that they cannot open.
-            continue
         handle, cuda = pointer(handles[index]), ctypes.c_ssize_t()
         raw_id, length = ctypes.create_string_buffer(16), integer()
         has_cuda = call(b"eglQueryDeviceAttribEXT", handle, _CUDA_DEVICE_NV, ctypes.byref(cuda))
         call(b"eglQueryDeviceBinaryEXT", handle, _DEVICE_UUID_EXT, 16, raw_id, ctypes.byref(length))
-        devices.append(
-            {
-                "index": index,
-                "renderer": context.info["GL_RENDERER"],
-                "cuda": cuda.value if has_cuda else None,
-                "uuid": f"GPU-{uuid.UUID(bytes=raw_id.raw)}",
-            }
-        )
-        context.release()
+        extensions = call(b"eglQueryDeviceStringEXT", handle, _EXTENSIONS, returns=ctypes.c_char_p)
+        renderer = "software" if b"EGL_MESA_device_software" in (extensions or b"") else ""
+        identity = f"GPU-{uuid.UUID(bytes=raw_id.raw)}"
+        devices.append(Device(index, renderer, cuda.value if has_cuda else None, identity))
     return devices
 
 
 if __name__ == "__main__":
-    import moderngl  # noqa: F401  # Its absence is the error to report.
+    import moderngl  # Its absence is the error to report.
 
-    print(json.dumps(_devices()))
+    print(json.dumps(usable_devices(json.loads(sys.argv[1]))))
