@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from mazelab.level.plan import DOOR_STYLES, LOOKS, PICTURE_COUNT
-from mazelab.render.looks.base import Look
+from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Look
 from mazelab.render.optics import Optics
 from mazelab.scene import Sprite
 
@@ -25,7 +25,6 @@ PICTURE_SHRINK = 2  # pictures' sides are this many times shorter
 
 INSET = 0.001  # of a column of texels, left unused so that rounding cannot pass its ends
 _PADDING = 64  # lets vector loads run past the last texel
-_THING_SIDE, _THING_LIFT = 0.64, 0.02
 _MAX_CAP_ROWS = 128
 
 # How to draw each of `LOOKS`, and then each of a simulation's sprites.
@@ -63,7 +62,7 @@ def atlas_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...] = ()) -> A
     skies_at = len(full) + len(pictures)
     padding = _PADDING + -(skies_at + skies.texels.size + _PADDING) % (2 * size) ** 2
     texels = np.concatenate([full, pictures, skies.texels.ravel(), np.zeros(padding, np.int32)])
-    things = [(FIRST_THING + shape, _THING_SIDE, _THING_LIFT) for shape in range(len(LOOKS))]
+    things = [(FIRST_THING + shape, THING_SIDE, THING_LIFT) for shape in range(len(LOOKS))]
     return Atlas(texels, np.array(things, BILLBOARD), size, len(full), skies_at, skies)
 
 

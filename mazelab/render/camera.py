@@ -60,15 +60,10 @@ def aim(world: World, env: int, uniforms: Record, camera: Record) -> None:
 def _choose_textures(agent: Record, uniforms: Record, camera: Record) -> None:
     """From the seed and the episode's number alone, so that drawing changes no state."""
     stream = stream_start(agent, agent["episode"], _LOOK_STREAM)
-    if uniforms["is_shuffled"]:
-        walls, floors = nth(stream, 0), nth(stream, 1)
-        camera["wall_step"], camera["wall_start"] = walls, walls >> _WORD
-        camera["floor_step"], camera["floor_start"] = floors, floors >> _WORD
-    else:
-        camera["wall_step"] = 2**32 / uniforms["wall_count"]
-        camera["floor_step"] = 2**32 / uniforms["floor_count"]
-        camera["wall_start"] = camera["wall_step"] // 2
-        camera["floor_start"] = camera["floor_step"] // 2
+    walls = nth(stream, 0) if uniforms["shuffles_walls"] else _in_order(uniforms["wall_count"])
+    floors = nth(stream, 1) if uniforms["shuffles_floors"] else _in_order(uniforms["floor_count"])
+    camera["wall_step"], camera["wall_start"] = walls, walls >> _WORD
+    camera["floor_step"], camera["floor_start"] = floors, floors >> _WORD
 
     sky = int(_share(stream, 2) * uniforms["sky_count"])
     row = sky * uniforms["sky_rows"] + uniforms["sky_cap_rows"]
@@ -76,6 +71,13 @@ def _choose_textures(agent: Record, uniforms: Record, camera: Record) -> None:
     turns = -agent["yaw"] / math.tau - uniforms["half_view"]
     turns += _share(stream, 3) * uniforms["is_sky_turned"]
     camera["sky_start"] = (turns - np.floor(turns)) * uniforms["sky_turn"]
+
+
+@inlined
+def _in_order(count: int) -> np.uint64:
+    """The step and start that give theme t texture t."""
+    step = np.uint64((2**32 - 1) / count)
+    return step | step >> np.uint64(1) << _WORD
 
 
 @inlined

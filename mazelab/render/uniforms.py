@@ -20,7 +20,8 @@ UNIFORMS = np.dtype(
         ("face_light", "f4", 4),
         *((name, "f4") for name in ("headlight", "floor_light", "fade")),
         *((name, "i4") for name in ("frame_width", "frame_height", "texture_size", "pictures_at")),
-        *((name, "i4") for name in ("wall_count", "floor_count", "first_floor", "is_shuffled")),
+        *((name, "i4") for name in ("wall_count", "floor_count", "first_floor")),
+        *((name, "i4") for name in ("shuffles_walls", "shuffles_floors")),
         *((name, "i4") for name in ("skies_at", "sky_count", "sky_rows", "sky_cap_rows")),
         *((name, "i4") for name in ("sky_turn", "sky_stride", "is_sky_turned")),
     ]
@@ -29,7 +30,7 @@ UNIFORMS = np.dtype(
 
 def uniforms_for(optics: Optics, look: Look, atlas: Atlas) -> np.ndarray:
     uniforms = np.zeros(1, UNIFORMS)
-    u, scene = uniforms[0], optics.scene
+    u, scene, stock = uniforms[0], optics.scene, look.stock
     u["frame_width"], u["frame_height"] = optics.width, optics.height
     u["fx"], u["fy"], u["cx"], u["cy"] = optics.intrinsics
     u["top_slope"], u["half_view"] = optics.top_slope, scene.field_of_view / 720  # in turns
@@ -37,8 +38,9 @@ def uniforms_for(optics: Optics, look: Look, atlas: Atlas) -> np.ndarray:
     u["wall_height"], u["picture_side"] = scene.wall_height, _PICTURE_SIDE * scene.wall_height
     u["face_light"], u["headlight"], u["floor_light"], u["fade"] = look.light
     u["texture_size"], u["pictures_at"] = atlas.size, atlas.pictures_at
-    u["wall_count"], u["floor_count"] = look.stock.walls, look.stock.floors
-    u["first_floor"], u["is_shuffled"] = FIRST_WALL + look.stock.walls, look.stock.is_shuffled
+    u["wall_count"], u["floor_count"] = stock.walls, stock.floors
+    u["first_floor"] = FIRST_WALL + stock.walls
+    u["shuffles_walls"], u["shuffles_floors"] = stock.shuffles_walls, stock.shuffles_floors
     u["sky_count"], u["sky_rows"], u["sky_stride"] = atlas.skies.texels.shape
     u["skies_at"], u["is_sky_turned"] = atlas.skies_at, optics.sky == "turned"
     u["sky_turn"], u["sky_cap_rows"] = atlas.skies.turn, atlas.skies.cap_rows

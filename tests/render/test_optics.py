@@ -153,7 +153,7 @@ def twins():
 
 
 def test_each_episode_draws_its_textures_and_sky(twins, renderer, wear):
-    wear(Numbered(Stock(walls=50, floors=30, skies=4, is_shuffled=True)))
+    wear(Numbered(Stock(walls=50, floors=30, skies=4, shuffles_walls=True, shuffles_floors=True)))
     before = twins.world.agents.copy()
     with drawer(renderer, Optics(32, 24)) as draw:
         first = draw(twins, range(40))["rgb"]

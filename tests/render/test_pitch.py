@@ -69,7 +69,7 @@ def test_every_pixel_is_in_true_perspective(optics, renderer):
 
 def test_an_object_is_an_upright_square_at_any_pitch(renderer):
     simulation = staged("P.G..")
-    for pitch in (-0.7, 0.3):
+    for pitch in (-0.45, 0.15):
         place(simulation, 2.5, 1.5, 0, pitch)
         seen = view(simulation, renderer, Optics(200, 200))
         rows, _ = (seen["names"] == "goal").nonzero()

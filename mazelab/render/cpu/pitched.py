@@ -159,7 +159,7 @@ def _surfaces(
         lit = textures.wall_light(uniforms, camera, word >> _FACING & 3, depth)
         at, light = where(is_wall, at, 0), where(is_wall, lit, light)
     if bits(is_floor):
-        distance = np.float32(uniforms["eye_height"]) / -rays.up
+        distance = uniforms["eye_height"] / -rays.up
         at = where(is_floor, _floor(uniforms, camera, level, dx, dy, distance), at)
         floor_light = np.int32(uniforms["floor_light"] / (1 + uniforms["fade"] * distance))
         light, label = where(is_floor, floor_light, light), where(is_floor, classes.FLOOR, label)

@@ -11,6 +11,8 @@ from mazelab.render.looks import pictures, sky, sprites, surfaces
 from mazelab.render.looks.paint import rgb
 from mazelab.scene import Sprite
 
+THING_SIDE, THING_LIFT = 0.64, 0.02  # of the square on which a look's own things stand, in cells
+
 
 class Light(NamedTuple):
     """In 256ths, and never more in all. Objects, barred doors and the sky are not lit.
@@ -34,10 +36,6 @@ class Stock(NamedTuple):
     shuffles_walls: bool = False  # each episode draws each theme's wall; else theme n has wall n
     shuffles_floors: bool = False
     largest_size: int = 256  # keeps a large stock within memory
-
-    @property
-    def is_shuffled(self) -> bool:
-        return self.shuffles_walls or self.shuffles_floors
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ import numpy as np
 
 from mazelab.level.plan import APPLE_LOOK, CELL, GOAL_LOOK, PLAIN
 from mazelab.level.stream import Stream
-from mazelab.render.camera import THING_LIFT, THING_SIDE
 from mazelab.render.looks import pictures
-from mazelab.render.looks.base import Light, Look
+from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Light, Look
 from mazelab.render.looks.paint import grid, mix, panorama, ramp, rgb
 from mazelab.render.looks.patterns import blocks, grooves, lines, matched, spots, wave
 from mazelab.render.looks.sprites import Canvas
