@@ -60,7 +60,7 @@ def test_the_lab_colours():
     look = load_look("lab")
     lit = np.mean(look.light.faces) / 256
     assert lit * mean(look.door(PLAIN, 64)) == near((27, 30, 31))
-    assert lit * mean(look.wall(0, 64)[:58]) == near((65, 92, 60), 5)
+    assert lit * mean(look.wall(0, 64)[:58]) == near((69, 97, 62), 4)
     assert mean(look.wall(0, 64)[61:62]) == near((38, 118, 146))
     assert mean(look.wall(18, 64)) == near((214, 123, 108))
     assert mean(look.floor(1, 64)) == near((211, 146, 27))

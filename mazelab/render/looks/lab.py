@@ -42,14 +42,14 @@ ROOM_FLOORS = [
 ]
 
 # Corridors lie in shade, which is painted in.
-_CORRIDOR_WALL, _CORRIDOR_FLOOR = (72, 103, 66), (180, 137, 45)
+_CORRIDOR_WALL, _CORRIDOR_FLOOR = (75, 106, 68), (186, 143, 47)
 
 # In world units: the middle's height, half the width and half the thickness; then the colours
 # on top and underneath, where the floor's glow falls.
 _GOAL_DISCS = (
     (28.0, 12.5, 6.0, rgb(100, 22, 10), rgb(220, 42, 18)),
-    (39.5, 10.5, 6.0, rgb(112, 80, 3), rgb(255, 100, 3)),
-    (49.8, 7.2, 4.7, rgb(125, 77, 2), rgb(250, 180, 8)),
+    (39.0, 10.5, 7.2, rgb(112, 80, 3), rgb(255, 100, 3)),
+    (49.0, 7.2, 5.5, rgb(125, 77, 2), rgb(250, 180, 8)),
 )
 _TOWERS = 9
 
@@ -58,14 +58,15 @@ _TOWERS = 9
 class LabLook(Look):
     @property
     def light(self) -> Light:
-        return Light((232.0, 244.0, 250.0, 226.0), headlight=0.0, floor=244.0, fade=0.0)
+        return Light((214.0, 240.0, 256.0, 226.0), headlight=0.0, floor=244.0, fade=0.0)
 
     def wall(self, number: int, size: int) -> np.ndarray:
+        _, v = grid(size)
+        shade = (1.1 - 0.2 * v)[..., None]  # Less of the sky's light reaches a wall's foot.
         if number:
             pattern, mean, spread = ROOM_WALLS[(number - 1) % len(ROOM_WALLS)]
-            return matched(pattern, 600 + number, size, mean, spread)
-        image = matched(_PANELS, 600, size, _CORRIDOR_WALL, 7)
-        _, v = grid(size)
+            return np.minimum(shade * matched(pattern, 600 + number, size, mean, spread), 1)
+        image = shade * matched(_PANELS, 600, size, _CORRIDOR_WALL, 7)
         image = mix(image, rgb(38, 118, 146), ramp(v - 0.945, 1 / size))
         return mix(image, rgb(25, 50, 50), ramp(v - 0.985, 1 / size))
 
@@ -73,7 +74,7 @@ class LabLook(Look):
         pattern, mean = ROOM_FLOORS[(number - 1) % len(ROOM_FLOORS)]
         if number == 0:
             pattern, mean = _HONEYCOMB, _CORRIDOR_FLOOR
-        return matched(pattern, 700 + number, size, mean, 10)
+        return matched(pattern, 700 + number, size, mean, 11)
 
     def picture(self, number: int, size: int) -> np.ndarray:
         image = pictures.picture(number, size)
@@ -107,7 +108,7 @@ class LabLook(Look):
         stream = Stream(900)
         for tower in range(_TOWERS):
             half_width = 0.015 + 0.075 * stream.uniform() ** 2  # radians
-            top = 0.78 - 4.5 * half_width - 0.2 * stream.uniform()
+            top = 0.9 - 5 * half_width - 0.2 * stream.uniform()
             aside = math.tau * np.abs(turn - (tower + 0.2 + 0.6 * stream.uniform()) / _TOWERS)
             inside = ramp(half_width - aside, math.tau / width) * ramp(top - slope, row_slope)
             image = mix(image, rgb(70, 76, 83), inside)
