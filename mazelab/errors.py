@@ -15,3 +15,7 @@ class RendererError(MazeLabError, RuntimeError):
 
 class WorkerError(MazeLabError, RuntimeError):
     """A worker process failed, died or stopped answering."""
+
+
+class UnknownKeywordError(UsageError, TypeError):
+    """An option that other libraries try, and expect Python's own error for."""

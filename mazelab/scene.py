@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mazelab._common.checks import bounded, chosen
+from mazelab.errors import UsageError
+
+MIN_FRAME, MAX_FRAME = 8, 2048  # pixels a side
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Scene:
     tilt: float = bounded(0.0, -10, 10)  # up is positive; drawn as a shift of the horizon
     wall_height: float = bounded(1.0, 0.2, 1)
     scenery: str = chosen("rooms", "blocks")  # which textures, sky and light the default look has
+
+    def __post_init__(self) -> None:
+        if self.eye_height > self.wall_height - 0.02:
+            raise UsageError("scene.eye_height must be at least 0.02 below scene.wall_height.")
 
     @property
     def tan_half_width(self) -> float:

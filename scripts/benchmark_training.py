@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mazelab.sim.actions import ACTION_SETS
+from mazelab.sim.actions import read_action_set
 from mazelab_agents.config import Config
 from mazelab_agents.core.timing import PHASES
 from mazelab_agents.networks import runtime
@@ -26,7 +26,7 @@ def tracing_seconds(gradient_steps: int) -> float:
     from mazelab_agents.networks.ppo import Learner
 
     config = Config(epochs=gradient_steps // 4, minibatches=4)
-    rows, policy = config.batch_size, Policy(config, ACTION_SETS["default"])
+    rows, policy = config.batch_size, Policy(config, read_action_set("default").names)
     frames = policy.prepare(np.zeros((rows, config.height, config.width, 3), np.uint8))
     shapes = frames.shape, (rows, 3), (rows, 5), (gradient_steps, rows // 4), (2,)
     specs = map(tf.TensorSpec, shapes, ("uint8", "float32", "float32", "int32", "float32"))

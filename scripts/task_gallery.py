@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from mazelab.catalog import PREFIX, task_files
-from mazelab.task import built_in
+from mazelab.task.lookup import built_in
 from mazelab_agents.presets import configure
 from mazelab_agents.reports.references import measure
 
@@ -59,7 +59,7 @@ def main() -> None:
         random = "{:.2f} ± {:.2f}".format(*measure(config, "random", args.random_levels))
         path = "{:.1f} ± {:.1f}".format(*measure(config, "shortest path", args.path_levels))
         their_random, human = PUBLISHED.get(short, ("", ""))
-        steps = built_in(name).rules.frames // 4
+        steps = built_in(name).steps
         print(
             f"| `{short}` | {steps:,} | {random} | {their_random} | {path} | {human} |", flush=True
         )

@@ -12,7 +12,7 @@ from mazelab._common.files import replacing
 from mazelab.catalog import CUSTOM, PREFIX, task_files
 from mazelab.cli.arguments import add_episode_flags, started_env
 from mazelab.cli.main import Runner
-from mazelab.task import built_in
+from mazelab.task.lookup import built_in
 
 
 def list_tasks(parser: argparse.ArgumentParser) -> Runner:
@@ -23,7 +23,7 @@ def list_tasks(parser: argparse.ArgumentParser) -> Runner:
         for name in task_files():
             task = built_in(name)
             rows.append(
-                (PREFIX + name, task.scenario, str(task.rules.frames // 4), task.description)
+                (PREFIX + name, task.scenario, str(task.steps), task.description)
             )
         rows.append((PREFIX + CUSTOM, "", "", "Your own map, task file or generator"))
         for task_id, scenario, steps, description in rows:

@@ -1,22 +1,22 @@
 """Envs that live in this process: their simulation, their levels and their renderer."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from mazelab.env.observer import Observer
 from mazelab.env.options import Options
 from mazelab.env.resets import Start
-from mazelab.env.spaces import new_frames, observation_boxes
+from mazelab.env.snapshot import Saved
+from mazelab.env.spaces import new_frames
+from mazelab.level.plan import Plan
 from mazelab.level.store.supply import LevelSupply
 from mazelab.render.base import Frames, Renderer
-from mazelab.render.overlays import Overlays
-from mazelab.render.top_down import draw_top_down
-from mazelab.sim import guide, snapshot
-from mazelab.sim.snapshot import EnvState
+from mazelab.sim import guide, saved
+from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import RUNNING
-
-_DRAWN = {"rgb", "depth", "segmentation"}
+from mazelab.task.definition import Task
 
 
 class Finals(NamedTuple):
@@ -27,110 +27,166 @@ class Finals(NamedTuple):
     outcomes: np.ndarray
 
 
-class Batch:
-    """`first_env` is this batch's place among those that share the supply."""
+class Group(Protocol):
+    """Envs that step together, here or in workers. They are numbered from 0."""
 
-    def __init__(
-        self, options: Options, count: int, renderer: Renderer, supply: LevelSupply, first_env: int
-    ) -> None:
-        self.simulation = options.simulation(count)
-        self.outcomes = self.simulation.outcomes
-        self._options, self._renderer, self._supply = options, renderer, supply
-        self._first_env = first_env
-        self._overlays = Overlays(options.optics, options.noisy_tv)
-        self.boxes = observation_boxes(options)
-        self._everyone = np.arange(count)
-        self._has_ended = False
-        self._finals: Finals | None = None
+    outcomes: np.ndarray  # OUTCOME
 
-    def reset(self, starts: Sequence[Start]) -> None:
-        envs = np.array([start.env for start in starts], np.int64)
-        for start in starts:
-            if start.seed is not None:
-                self.simulation.seed(start.env, start.seed % (1 << 64))
-        drawn = self.simulation.upcoming_levels(envs, self._options.pool)
-        numbers = [n if s.level is None else s.level for s, n in zip(starts, drawn, strict=True)]
-        pairs = list(zip(starts, numbers, strict=True))
-        supplied = iter(self._supply.take([n for start, n in pairs if not start.plan]))
-        build = self._supply.source.build
-        levels = [build(n, start.plan) if start.plan else next(supplied) for start, n in pairs]
-        self.simulation.start(envs, numbers, levels)
-        for start in starts:
-            if start.elapsed_frames:
-                self.simulation.world.agents["frame"][start.env] = start.elapsed_frames
-        self._expect_next_levels(envs)
+    def add_task(self, task: Task) -> None: ...
+
+    def set_next(self, starts: Sequence[Start]) -> None:
+        """Keep each one's task, level and plan for its env's next reset."""
+
+    def reset(self, starts: Sequence[Start]) -> None: ...
 
     def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
         """Step, and start drawing. Envs that ended in an earlier step are reset instead."""
+
+    def finish_step(self) -> Finals | None: ...
+
+    def observe(self, frames: Frames) -> None: ...
+
+    def capture(self, envs: Sequence[int]) -> list[Saved]: ...
+
+    def restore(self, states: Sequence[tuple[int, Saved]]) -> None: ...
+
+    def steer(self, finest_turn: float) -> np.ndarray: ...
+
+
+class Batch(Group):
+    """`envs` is this batch's slice of the whole env, whose batches may share a supply."""
+
+    def __init__(
+        self, options: Options, envs: slice, renderer: Renderer, supply: LevelSupply
+    ) -> None:
+        self._everyone = np.arange(envs.stop - envs.start)
+        self.simulation = Simulation(len(self._everyone), options.action_repeat)
+        self.outcomes = self.simulation.outcomes
+        self.simulation.world.agents["next_task"] = (envs.start + self._everyone) % len(
+            options.tasks
+        )
+        self._tasks: list[Task] = []
+        self.observer = Observer(options, self.simulation, self._tasks, renderer)
+        self._options, self._supply, self._first_env = options, supply, envs.start
+        self._listed = np.array(options.levels, np.int64)
+        self._next_plans: dict[int, Plan] = {}
+        self._finals: Finals | None = None
+        self._has_ended = False
+        self._is_whole = True  # False while an env has a new level and its old state
+        for task in options.tasks:
+            self.add_task(task)
+
+    def add_task(self, task: Task) -> None:
+        self._supply.add_source(len(self._tasks), self._options.level_source(task))
+        self.simulation.add_task(task.rules, task.objects, self._options.tick_limit(task))
+        self._tasks.append(task)
+
+    def set_next(self, starts: Sequence[Start]) -> None:
+        for start in starts:
+            self.simulation.world.agents["next_level"][start.env] = 0
+            self._next_plans.pop(start.env, None)
+            self._choose(start)
+        self._expect_next_levels(np.array([start.env for start in starts], np.int64))
+
+    def reset(self, starts: Sequence[Start]) -> None:
+        for start in starts:
+            self._choose(start)
+        envs = np.array([start.env for start in starts], np.int64)
+        self._restart(envs, [start.elapsed_ticks for start in starts])
+
+    def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
         waiting = self._ended() if self._has_ended else None
         ended_now = self.simulation.step(controls)
+        self.observer.note_step()
         if waiting is not None and len(waiting):
             self._restart(waiting)
         self._has_ended = ended_now > 0
         if self._has_ended and resets_at_once:
             ended = self._ended()
-            self._finals = Finals(ended, new_frames(self.boxes, len(ended)), self.outcomes[ended])
-            self._start_drawing(ended, self._finals.frames)
-            self._finish_drawing()
+            finals = Finals(
+                ended, new_frames(self.observer.boxes, len(ended)), self.outcomes[ended]
+            )
+            self.observer.observe(ended, finals.frames)
             self._restart(ended)
-            self._has_ended = False
+            self._finals, self._has_ended = finals, False
             for field in ("reward", "terminated", "truncated"):
-                self.outcomes[field][ended] = self._finals.outcomes[field]
-        self._start_drawing(self._everyone, frames)
+                self.outcomes[field][ended] = finals.outcomes[field]
+        self.observer.start(self._everyone, frames)
 
     def finish_step(self) -> Finals | None:
-        self._finish_drawing()
+        self.observer.finish()
         finals, self._finals = self._finals, None
         return finals
 
     def observe(self, frames: Frames) -> None:
-        self._start_drawing(self._everyone, frames)
-        self._finish_drawing()
+        self.observer.observe(self._everyone, frames)
 
-    def capture(self, envs: Sequence[int]) -> list[EnvState]:
-        return [snapshot.capture(self.simulation, env) for env in envs]
+    def capture(self, envs: Sequence[int]) -> list[Saved]:
+        return [
+            Saved(
+                saved.capture(self.simulation, env),
+                self.observer.stack_of(env),
+                self._next_plans.get(env),
+            )
+            for env in envs
+        ]
 
-    def restore(self, states: Sequence[tuple[int, EnvState]]) -> None:
-        for env, saved in states:
-            snapshot.restore(self.simulation, env, saved)
-        self.simulation.report()
-        self._has_ended = len(self._ended()) > 0
-        self._expect_next_levels(np.array([env for env, _ in states], np.int64))
+    def restore(self, states: Sequence[tuple[int, Saved]]) -> None:
+        envs = np.array([env for env, _ in states], np.int64)
+        self._is_whole = False
+        for env, (state, stack, next_plan) in states:
+            saved.restore(self.simulation, env, state)
+            self.observer.restore_stack(env, stack)
+            self._next_plans.pop(env, None)
+            self._choose(Start(env, plan=next_plan))
+        self.simulation.report(envs)
+        self._is_whole, self._has_ended = True, len(self._ended()) > 0
+        self._expect_next_levels(envs)
 
-    def steer(self) -> np.ndarray:
-        return guide.steer(self.simulation.world, self.simulation.rules)
+    def steer(self, finest_turn: float) -> np.ndarray:
+        return guide.steer(self.simulation, finest_turn)
+
+    def abandon(self) -> bool:
+        """Settle down after an interruption, and say whether the episodes can go on."""
+        self.observer.abandon()
+        self._finals, self._has_ended = None, True
+        return self._is_whole
 
     def close(self) -> None:
-        self._renderer.close()
+        self.observer.close()
+
+    def _choose(self, start: Start) -> None:
+        if start.seed is not None:
+            self.simulation.seed(start.env, start.seed % (1 << 64))
+        if start.task is not None:
+            self.simulation.world.agents["next_task"][start.env] = start.task
+        if start.level is not None:
+            self.simulation.world.agents["next_level"][start.env] = start.level + 1
+        if start.plan is not None:
+            self._next_plans[start.env] = start.plan
 
     def _ended(self) -> np.ndarray:
         return (self.simulation.world.agents["status"] != RUNNING).nonzero()[0]
 
-    def _restart(self, envs: np.ndarray) -> None:
-        numbers = self.simulation.upcoming_levels(envs, self._options.pool)
-        self.simulation.start(envs, numbers, self._supply.take(numbers))
+    def _restart(self, envs: np.ndarray, elapsed_ticks: Sequence[int] = ()) -> None:
+        simulation, supply = self.simulation, self._supply
+        wanted = simulation.upcoming_levels(envs, self._options.pool, self._listed)
+        plans = [self._next_plans.pop(env, None) for env in envs.tolist()]
+        pairs = list(zip(wanted, plans, strict=True))
+        supplied = iter(supply.take([key for key, plan in pairs if not plan]))
+        levels = [supply.build(key, plan) if plan else next(supplied) for key, plan in pairs]
+        starts = list(zip((n for _, n in wanted), elapsed_ticks or [0] * len(envs), strict=True))
+
+        self._is_whole = False
+        simulation.start(envs, levels, starts)
+        self.observer.note_reset(envs)
+        for env, plan in zip(envs.tolist(), plans, strict=True):
+            if plan:
+                agent = simulation.world.agents[env]
+                agent["has_own_map"], agent["map_offset"] = True, plan.offset
+        self._is_whole = True
         self._expect_next_levels(envs)
 
     def _expect_next_levels(self, envs: np.ndarray) -> None:
-        numbers = self.simulation.upcoming_levels(envs, self._options.pool)
-        self._supply.expect([self._first_env + env for env in envs.tolist()], numbers)
-
-    def _start_drawing(self, envs: np.ndarray, frames: Frames) -> None:
-        self._drawing = envs, frames
-        if not _DRAWN.isdisjoint(frames):
-            self._renderer.start(self.simulation, envs, frames)
-
-    def _finish_drawing(self) -> None:
-        envs, frames = self._drawing
-        del self._drawing
-        if not _DRAWN.isdisjoint(frames):
-            self._renderer.finish()
-        if "rgb" in frames:
-            self._overlays.draw(self.simulation.world.agents, envs, frames["rgb"])
-        if "top_down" in frames:
-            draw_top_down(self.simulation, envs, frames["top_down"])
-        if "pose" in frames:
-            frames["pose"][:, :2] = self.outcomes["position"][envs]
-            frames["pose"][:, 2] = self.outcomes["yaw"][envs]
-        if "velocity" in frames:
-            frames["velocity"][:] = self.outcomes["velocity"][envs]
+        wanted = self.simulation.upcoming_levels(envs, self._options.pool, self._listed)
+        self._supply.expect([self._first_env + env for env in envs.tolist()], wanted)

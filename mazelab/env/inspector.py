@@ -1,34 +1,79 @@
-"""Views of one env that leave its episode as it is."""
+"""Views of the one env in a simulation, which leave its episode as it is."""
 
 import functools
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from mazelab.env.options import Options, frame_side
+from mazelab.level import layout, plan
+from mazelab.level.plan import CELL
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.overlays import Overlays
 from mazelab.render.top_down import draw_top_down
 from mazelab.sim.simulation import Simulation
+from mazelab.sim.state import OPEN
+from mazelab.sim.step import rewards_of_things
+from mazelab.task.definition import Task
 
-_FIRST = np.zeros(1, np.int64)
+FIRST = np.zeros(1, np.int64)
 _overlays = functools.lru_cache(maxsize=4)(Overlays)
 
 
+class Entity(NamedTuple):
+    """An object or a shut door, at (x, y) in cells, and the reward for taking it now."""
+
+    name: str
+    x: float
+    y: float
+    reward: float
+
+
 def first_person(simulation: Simulation, width: int, height: int, options: Options) -> np.ndarray:
-    frames = _blank(width, height)
+    frames = blank_frame(width, height)
     optics = options.optics._replace(width=width, height=height)
     renderer = CpuRenderer(optics)
-    renderer.start(simulation, _FIRST, {"rgb": frames})
+    renderer.start(simulation, FIRST, {"rgb": frames})
     renderer.finish()
-    _overlays(optics, options.noisy_tv).draw(simulation.world.agents, _FIRST, frames)
+    _overlays(optics, options.noisy_tv).draw(simulation.world.agents, FIRST, frames)
     return frames[0]
 
 
 def from_above(simulation: Simulation, width: int, height: int) -> np.ndarray:
-    frames = _blank(width, height)
-    draw_top_down(simulation, _FIRST, frames)
+    frames = blank_frame(width, height)
+    draw_top_down(simulation, FIRST, frames)
     return frames[0]
 
 
-def _blank(width: int, height: int) -> np.ndarray:
+def blank_frame(width: int, height: int) -> np.ndarray:
     return np.empty((1, frame_side("height", height), frame_side("width", width), 3), np.uint8)
+
+
+def entities(simulation: Simulation, task: Task) -> list[Entity]:
+    world = simulation.world
+    rewards = np.empty(world.agents["thing_count"][0])
+    rewards_of_things(world, 0, simulation.rules, rewards)
+    found = []
+    for thing, reward in zip(world.things[0], rewards.tolist(), strict=False):
+        if thing["is_present"]:
+            is_own = thing["role"] == plan.OBJECT
+            name = task.objects[thing["object"]].name if is_own else plan.LOOKS[thing["look"]]
+            x, y = float(thing["x"]) / CELL, float(thing["y"]) / CELL
+            found.append(Entity(name, x, y, 0.0 if math.isnan(reward) else reward))
+
+    cells, doors, _ = layout.sections(simulation.level(0))
+    for (cell, style, _), opening in zip(doors.tolist(), world.openings[0], strict=False):
+        if opening < OPEN and style != plan.FENCE:
+            row, column = divmod(cell, cells.shape[1])
+            is_locked = style != plan.PLAIN
+            name = f"{plan.DOOR_STYLES[style]} door" if is_locked else "door"
+            found.append(Entity(name, column + 0.5, row + 0.5, task.rules.door_reward * is_locked))
+    return found
+
+
+def map_offset(simulation: Simulation, task: Task, options: Options) -> tuple[int, int]:
+    agent = simulation.world.agents[0]
+    if agent["has_own_map"]:
+        return int(agent["map_offset"][0]), int(agent["map_offset"][1])
+    return options.level_source(task).plan(int(agent["level"])).offset

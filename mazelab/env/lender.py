@@ -4,9 +4,9 @@ That saves copying frames out of workers, and the page faults of a large new arr
 """
 
 import functools
+import os
 import weakref
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -22,9 +22,15 @@ Store = Callable[[slice, int], Frames]
 class Lender:
     """A slot is lent again only once nothing refers to its last loan."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, is_shared: bool = False) -> None:
         self._store = store
-        self._loans: list[tuple[int, slice, weakref.ref[Any]]] = []
+        self._loans: list[tuple[int, slice, Callable[[], object]]] = []
+        if is_shared:
+            _shared_lenders.add(self)
+
+    def extend_loans(self) -> None:
+        """Never lend again what is on loan now."""
+        self._loans = [(slot, envs, _constant(lent())) for slot, envs, lent in self._loans]
 
     def lend(self, envs: slice) -> Frames | None:
         """None if the caller still holds every slot."""
@@ -44,6 +50,21 @@ class Lender:
         """0 for frames that were not lent."""
         base = next(iter(frames.values())).base
         return next((s for s, _, lent in self._loans if base is not None and lent() is base), 0)
+
+
+def _constant(value: object) -> Callable[[], object]:
+    return lambda: value
+
+
+def _before_fork() -> None:
+    # A forked child may keep its frames for ever, and a fork does not copy shared memory.
+    for lender in _shared_lenders:
+        lender.extend_loans()
+
+
+_shared_lenders: weakref.WeakSet[Lender] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)
 
 
 def private_store(boxes: Mapping[str, Box], count: int) -> Store:

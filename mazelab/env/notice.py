@@ -9,6 +9,7 @@ from pathlib import Path
 from mazelab.env.options import Options
 from mazelab.level.source import DEFAULT_POOL, MAX_LEVELS, UserGenerator, family_of
 from mazelab.level.store.database import default_cache_dir
+from mazelab.task.definition import UNNAMED
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +34,14 @@ class WaitNotice:
             )
 
     def _cure(self) -> str:
-        options, design = self._options, self._options.task.design
+        options, design = self._options, self._options.tasks[0].design
+        if any(task.name == UNNAMED for task in options.tasks):
+            return (
+                "Workers (num_workers=) compile levels ahead, and a smaller num_levels needs fewer."
+            )
         if family_of(design) is None:
             return "Pass generator_name and generator_version, so that they can be cached."
-        words = ["pregenerate-levels", options.task.argument]
+        words = ["pregenerate-levels", *(task.name for task in options.tasks)]
         if isinstance(design, UserGenerator):
             words = [words[0], "--generator", design.address]
             words += ["--generator-name", str(design.name)]

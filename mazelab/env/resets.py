@@ -1,16 +1,16 @@
 """What `reset` is asked to do, checked and spelled out env by env."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mazelab._common.checks import one_of, whole_number
-from mazelab.env.options import Options
+from mazelab.env.mix import Mix
+from mazelab.env.options import Options, level_number
 from mazelab.errors import UsageError
-from mazelab.level.generators.textmap import load_map
+from mazelab.level.generators.textmap import is_one_map
 from mazelab.level.plan import Plan
-from mazelab.level.source import MAX_LEVELS
 
 RESET_OPTIONS = ("level", "map", "elapsed_steps")
 
@@ -22,15 +22,16 @@ class Start(NamedTuple):
     seed: int | None = None
     level: int | None = None
     plan: Plan | None = None
-    elapsed_frames: int = 0
+    elapsed_ticks: int = 0
+    task: int | None = None
 
 
-def checked_seed(seed: Any) -> int | None:
+def checked_seed(seed: object) -> int | None:
     return None if seed is None else whole_number("seed", seed, 0)
 
 
 def read_starts(
-    options: Options, seeds: Sequence[int | None], given: Any, is_vector: bool
+    options: Options, mix: Mix, seeds: Sequence[int | None], given: object, is_vector: bool
 ) -> list[Start]:
     """One `Start` for each env that is to be reset. A vector env's options may be lists."""
     count = len(seeds)
@@ -41,24 +42,29 @@ def read_starts(
     for key in given:
         one_of("reset option", key, RESET_OPTIONS + ("reset_mask",) * is_vector)
 
-    def each(key: str, check: Callable[[Any], Any]) -> list[Any]:
-        value = given.get(key)
-        if not (is_vector and isinstance(value, list | tuple | range | np.ndarray)):
-            return [None if value is None else check(value)] * count
+    def each(key: str) -> Any:
+        value: Any = given.get(key)
+        is_list = isinstance(value, list | tuple | range) or np.ndim(value) > 0
+        if not (is_vector and is_list) or (key == "map" and is_one_map(value)):
+            return [value] * count
         if len(value) != count:
             raise UsageError(f"The reset option {key!r} has {len(value)} values for {count} envs.")
-        return [None if item is None else check(item) for item in value]
+        return list(value)
 
-    repeat, last_step = options.action_repeat, (options.frame_limit - 1) // options.action_repeat
-    levels = each("level", lambda level: whole_number("level", level, 0, MAX_LEVELS - 1))
-    plans = each("map", load_map)
-    elapsed = each(
-        "elapsed_steps", lambda steps: whole_number("elapsed_steps", steps, 0, last_step)
-    )
+    levels, maps, elapsed = map(each, RESET_OPTIONS)
     mask = np.asarray(given["reset_mask"]) if "reset_mask" in given else np.ones(count, bool)
     if mask.shape != (count,) or mask.dtype != bool:
         raise UsageError(f"reset_mask must be {count} booleans, not {mask.dtype} {mask.shape}.")
-    return [
-        Start(env, seeds[env], levels[env], plans[env], (elapsed[env] or 0) * repeat)
-        for env in np.flatnonzero(mask).tolist()
-    ]
+
+    last_step, starts = options.longest_episode(mix.tasks) - 1, []
+    plans: dict[tuple[int, int], Plan] = {}  # A map that all envs share is read once.
+    for env in np.flatnonzero(mask).tolist():
+        key = id(maps[env]), mix.next_tasks[env]
+        if maps[env] is not None and key not in plans:
+            plans[key] = mix.read_map(maps[env], mix.tasks[key[1]])
+        level = None if levels[env] is None else level_number(levels[env])
+        steps = (
+            0 if elapsed[env] is None else whole_number("elapsed_steps", elapsed[env], 0, last_step)
+        )
+        starts.append(Start(env, seeds[env], level, plans.get(key), steps * options.action_repeat))
+    return starts

@@ -39,6 +39,7 @@ class VectorOptions:
 def read_vector_options(num_envs: Any, given: dict[str, Any], options: Options) -> VectorOptions:
     values = VECTOR_DEFAULTS | given
     count = whole_number("num_envs", num_envs, 1)
+    options.check_count(count)
     groups = whole_number("num_groups", values["num_groups"], 1, count)
     threads = available_cores() if values["num_threads"] is None else values["num_threads"]
     chosen = VectorOptions(
@@ -72,9 +73,10 @@ def _autoreset_mode(value: Any) -> AutoresetMode:
 
 def _check_memory(vector: VectorOptions, options: Options) -> None:
     frame = sum(box.low.nbytes for box in observation_boxes(options).values())
-    design = options.task.design
-    cells = getattr(design, "width", 0) * getattr(design, "height", 0)
+    designs = [task.design for task in options.tasks]
+    cells = max(getattr(each, "width", 0) * getattr(each, "height", 0) for each in designs)
     copies = len(SLOTS) + (vector.workers > 0) if vector.copy else 1
+    copies += options.reshapes_rgb
     needed = vector.count * (copies * frame + _STATE_BYTES + _BYTES_PER_CELL * cells)
     if needed > memory_limit():
         raise UsageError(

@@ -84,7 +84,7 @@ def _draw_tvs(
     count, rows, length = len(programmes), programmes.shape[1], programmes.shape[2]
     for k, env in enumerate(envs):
         agent = agents[env]
-        channel = agent["tv_channel"] if is_switched else nth(agent["tv_random"], agent["frame"])
+        channel = agent["tv_channel"] if is_switched else nth(agent["tv_random"], agent["tick"])
         for row in range(rows):
             pixels = rgb[k, top + row, left:]
             if channel == 0:

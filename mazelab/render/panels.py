@@ -11,7 +11,7 @@ from mazelab.level.plan import CELL
 from mazelab.render import classes
 from mazelab.render.atlas import PLAIN_DOOR
 from mazelab.render.uniforms import NEAR
-from mazelab.sim.movement import DOOR_GAP
+from mazelab.sim.movement.collision import DOOR_GAP
 from mazelab.sim.state import HIDDEN, OPEN, Record, World
 
 # The shaders declare the same fields in the same order.

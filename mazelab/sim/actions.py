@@ -1,38 +1,130 @@
-"""Action sets, and the controls that each action sets."""
+"""Action sets: tables of DeepMind Lab's action vectors, and the controls that they set."""
+
+import numbers
+from dataclasses import dataclass
 
 import numpy as np
 
-# A row of controls. Turn and strafe are negative to the left, as in DeepMind Lab.
-TURN, STRAFE, FORWARD, FIRE, SWITCH = range(5)
-CONTROL_COUNT = 5
+from mazelab._common.checks import one_of
+from mazelab.errors import UsageError
 
-_MOVES = {
-    "forward": (0, 0, 1, 0),
-    "backward": (0, 0, -1, 0),
-    "strafe_left": (0, -1, 0, 0),
-    "strafe_right": (0, 1, 0, 0),
-    "left": (-1, 0, 0, 0),
-    "right": (1, 0, 0, 0),
-    "left_forward": (-1, 0, 1, 0),
-    "right_forward": (1, 0, 1, 0),
-    "fire": (0, 0, 0, 1),
-    "idle": (0, 0, 0, 0),
+# A row of controls. As in DeepMind Lab, turn and strafe are negative to the left.
+TURN, STRAFE, FORWARD, FIRE, SWITCH, LOOK_DOWN = range(6)
+CONTROL_COUNT = 6
+MAX_REPEAT = 1000
+
+_PIXELS_PER_CONTROL = 20  # the look of the nine default actions
+_MAX_LOOK = 3000  # less than a full turn in a tick
+_COLUMNS = (
+    ("look right", -_MAX_LOOK, _MAX_LOOK),
+    ("look down", -_MAX_LOOK, _MAX_LOOK),
+    ("strafe right", -1, 1),
+    ("forward", -1, 1),
+    ("fire", 0, 1),
+)
+_WORDS = (
+    ("left", "right"),
+    ("up", "down"),
+    ("strafe_left", "strafe_right"),
+    ("backward", "forward"),
+    ("", "fire"),
+)
+_MAX_ACTIONS = 4096
+
+Row = tuple[float, ...]
+
+
+def _row(right: int = 0, down: int = 0, strafe: int = 0, forward: int = 0, fire: int = 0) -> Row:
+    return right, down, strafe, forward, fire, 0, 0
+
+
+_FORWARD, _BACKWARD, _FIRE, _IDLE = _row(forward=1), _row(forward=-1), _row(fire=1), _row()
+_MOVES = _FORWARD, _BACKWARD, _row(strafe=-1), _row(strafe=1)
+_TURNS = _row(-20), _row(20)
+_BENDS = _row(-20, forward=1), _row(20, forward=1)
+_TABLES: dict[str, tuple[Row, ...]] = {
+    "default": (*_MOVES, *_TURNS, *_BENDS, _FIRE),
+    "nofire": (*_MOVES, *_TURNS, *_BENDS),
+    "defaultwithidle": (*_MOVES, *_TURNS, *_BENDS, _FIRE, _IDLE),
+    "withidle": (*_MOVES, *_TURNS, _IDLE),
+    "small": (_FORWARD, *_TURNS),
+    "smallwithback": (_FORWARD, _BACKWARD, *_TURNS),
+    "continuous": (),
+    "popart": (
+        *_MOVES,
+        *(_row(right) for right in (-10, 10, -60, 60)),
+        *(_row(down=down) for down in (10, -10)),
+        *(_row(right, forward=1) for right in (-10, 10, -60, 60)),
+        _FIRE,
+    ),
+    "memory": (_IDLE, _FORWARD, *_TURNS, *_BENDS),
 }
-_ALL = tuple(_MOVES)
-CONTINUOUS = "continuous"
-ACTION_SETS: dict[str, tuple[str, ...]] = {
-    "default": _ALL[:9],
-    "nofire": _ALL[:8],
-    "defaultwithidle": _ALL,
-    "withidle": (*_ALL[:6], "idle"),
-    "small": ("forward", "left", "right"),
-    "smallwithback": ("forward", "backward", "left", "right"),
-    CONTINUOUS: (),
-}
 
 
-def control_table(action_set: str) -> np.ndarray:
-    """One row of controls per discrete action. The last action also switches the noisy TV."""
-    names = ACTION_SETS[action_set]
-    rows = [(*_MOVES[name], name == names[-1]) for name in names]
-    return np.array(rows, np.float32).reshape(-1, CONTROL_COUNT)
+@dataclass(frozen=True)
+class ActionSet:
+    rows: tuple[Row, ...]  # none for continuous actions
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        names = [_name(row) for row in self.rows]
+        return tuple(f"{n}_{k}" if names.index(n) < k else n for k, n in enumerate(names))
+
+    @property
+    def can_fire(self) -> bool:
+        return any(row[4] for row in self.rows)
+
+    @property
+    def controls(self) -> np.ndarray:
+        """The noisy TV is switched by a named set's last action, or by firing in any other."""
+        table = as_controls(np.reshape(self.rows, (-1, 7)))
+        if self.rows in _TABLES.values():
+            table[-1:, SWITCH] = 1
+        else:
+            table[:, SWITCH] = table[:, FIRE]
+        return table
+
+
+def read_action_set(value: object) -> ActionSet:
+    """The set with this name, or the user's own table."""
+    rows = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(rows, list | tuple):
+        return ActionSet(_TABLES[one_of("action_set", value, _TABLES)])
+    if not 1 <= len(rows) <= _MAX_ACTIONS:
+        raise UsageError(f"action_set must have 1 to {_MAX_ACTIONS:,} rows, not {len(rows):,}.")
+    return ActionSet(tuple(checked_row(row, f"Action {k}") for k, row in enumerate(rows)))
+
+
+def checked_row(given: object, what: str) -> Row:
+    """One of DeepMind Lab's action vectors, if MazeLab can play it."""
+    row = given.tolist() if isinstance(given, np.ndarray) else given
+    is_list = isinstance(row, list | tuple) and all(isinstance(n, numbers.Real) for n in row)
+    if not (isinstance(row, list | tuple) and is_list and len(row) == 7):
+        names = ", ".join(name for name, *_ in _COLUMNS)
+        raise UsageError(f"{what} must be 7 numbers ({names}, jump, crouch), not {given!r:.80}.")
+    for name, value in zip(("jump", "crouch"), row[5:], strict=True):
+        if value:
+            raise UsageError(f"{what} would {name}, and MazeLab has no {name}. Make that entry 0.")
+    for (name, low, high), value in zip(_COLUMNS, row, strict=False):
+        if not low <= value <= high:
+            raise UsageError(f"{what} has {value} for {name}, which goes from {low} to {high}.")
+    return tuple(int(value) if value == int(value) else float(value) for value in row)
+
+
+def as_controls(rows: np.ndarray) -> np.ndarray:
+    """Controls for checked action vectors."""
+    controls = np.zeros((len(rows), CONTROL_COUNT), np.float32)
+    controls[:, [TURN, LOOK_DOWN]] = rows[:, :2] / _PIXELS_PER_CONTROL
+    controls[:, [STRAFE, FORWARD, FIRE]] = rows[:, 2:5]
+    return controls
+
+
+def _name(row: Row) -> str:
+    """Such as "left_forward" or "right60": an amount is named unless it is the usual one."""
+    usual = _PIXELS_PER_CONTROL, _PIXELS_PER_CONTROL, 1, 1, 1
+    parts = [
+        pair[value > 0] + ("" if abs(value) == unit else f"{abs(value):g}")
+        for value, pair, unit in zip(row, _WORDS, usual, strict=False)
+        if value
+    ]
+    return "_".join(parts) or "idle"

@@ -6,10 +6,15 @@ import numpy as np
 
 from mazelab.jit import inlined, inner, kernel
 from mazelab.level.layout import DOOR_COUNT, HEIGHT, WIDTH, Level, door
-from mazelab.level.plan import BAD, CELL, PLAIN
-from mazelab.sim.movement import TURN_PER_FRAME, has_room
+from mazelab.level.plan import BAD, CELL, GOOD, OBJECT, PLAIN
+from mazelab.sim.movement.collision import has_room
+from mazelab.sim.movement.rolling import TURN_RATE
+from mazelab.sim.movement.walking import TURN_PER_TICK
+from mazelab.sim.rules.table import ENDS, RESPAWNS, TICKS_PER_SECOND, UNLOCKS
+from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import OPEN, Record, World
-from mazelab.sim.step import touches
+from mazelab.sim.step import reward_for
+from mazelab.sim.things import touches
 
 _NODES_PER_CELL = 3
 _PITCH = CELL / _NODES_PER_CELL
@@ -21,38 +26,68 @@ _TRAP_REACH = 80.0
 _ADVANCE_WITHIN = math.radians(40)
 
 
-def steer(world: World, rules: np.ndarray) -> np.ndarray:
-    """Per env, the turn (−1…1, in steps' worth) and whether to advance (0 or 1)."""
+def steer(simulation: Simulation, finest_turn: float) -> np.ndarray:
+    """Per env: the turn and the look down that it wants, as controls, and whether to advance."""
+    world = simulation.world
     cells = int((world.levels[:, WIDTH] * world.levels[:, HEIGHT]).max())
     scratch = np.empty((3, _NODES_PER_CELL**2 * cells), np.int32)
-    wishes = np.empty((len(world.agents), 2), np.float32)
-    _steer(world, rules, scratch, wishes)
+    wishes = np.empty((len(world.agents), 3), np.float32)
+    judged = np.empty_like(world.things[0])
+    _steer(world, simulation.rules, simulation.ticks, finest_turn, judged, scratch, wishes)
     return wishes
 
 
 @kernel
-def _steer(world: World, rules: np.ndarray, scratch: np.ndarray, wishes: np.ndarray) -> None:
+def _steer(
+    world: World,
+    all_rules: np.ndarray,
+    ticks: int,
+    finest_turn: float,
+    judged: np.ndarray,
+    scratch: np.ndarray,
+    wishes: np.ndarray,
+) -> None:
     for env in range(len(world.agents)):
         agent, level = world.agents[env], world.levels[env]
-        things = world.things[env, : agent["thing_count"]]
+        rules, things = all_rules[agent["task"]], judged[: agent["thing_count"]]
+        for k in range(len(things)):
+            things[k] = world.things[env, k]
+            if things[k]["role"] == OBJECT:
+                _judge(agent, things[k], rules)
         openings = scratch[2]
         for number in range(level[DOOR_COUNT]):
             _, style, is_trap = door(level, number)
             opens = style == PLAIN or (style == agent["key"] and not is_trap)
-            is_passable = world.holds[env, number] != 0 or (opens and not rules[0]["redraw_doors"])
+            is_passable = world.holds[env, number] != 0 or (opens and not rules["redraw_doors"])
             openings[number] = OPEN if is_passable else world.openings[env, number]
 
         x, y = _waypoint(agent, level, things, openings, scratch)
         error = math.atan2(y - agent["y"], x - agent["x"]) - agent["yaw"]
         error = (error + math.pi) % math.tau - math.pi
-        turn_per_step = TURN_PER_FRAME * rules[0]["repeat"]
-        wishes[env, 0] = min(max(-error / turn_per_step, -1.0), 1.0)
-        wishes[env, 1] = abs(error) < max(_ADVANCE_WITHIN, turn_per_step)
+        per_tick = TURN_RATE / TICKS_PER_SECOND if rules["rolls"] else TURN_PER_TICK
+        turn_per_step = finest_turn * per_tick * ticks
+        wishes[env, 0] = -error / (per_tick * ticks)
+        wishes[env, 1] = agent["pitch"] / (TURN_PER_TICK * ticks)
+        wishes[env, 2] = abs(error) < max(_ADVANCE_WITHIN, turn_per_step)
         # Coasting and turning carry the agent off its line, so near a hazard it aims first.
         ahead_x = agent["x"] + 0.15 * agent["vx"] + 20 * math.cos(agent["yaw"])
         ahead_y = agent["y"] + 0.15 * agent["vy"] + 20 * math.sin(agent["yaw"])
         if abs(error) > turn_per_step and _is_harmful(agent, level, things, ahead_x, ahead_y):
-            wishes[env, 1] = 0
+            wishes[env, 2] = 0
+
+
+@inlined
+def _judge(agent: Record, thing: Record, rules: Record) -> None:
+    """Turn a copy of one of the task's objects into a good one, a bad one, or nothing."""
+    reward, touch = reward_for(agent, thing, rules), rules["objects"][thing["object"]]["touch"]
+    is_way_out = touch == ENDS and reward == 0 and rules["step_reward"] < 0
+    if reward > 0 or is_way_out or (touch == UNLOCKS and not math.isnan(reward)):
+        thing["role"] = GOOD
+        thing["is_present"] &= not thing["is_touched"]
+    elif reward < 0 or (reward == 0 and touch in (ENDS, RESPAWNS)):
+        thing["role"] = BAD
+    else:
+        thing["is_present"] = 0
 
 
 @inner

@@ -2,50 +2,56 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from mazelab._common.checks import real_number
 from mazelab.errors import UsageError
-from mazelab.level import layout, plan
+from mazelab.level import layout
 from mazelab.level.layout import Level
 from mazelab.level.plan import CELL, MAX_SIDE
 from mazelab.scene import Sprite
 from mazelab.sim import step
 from mazelab.sim.episode import upcoming_levels
-from mazelab.sim.movement import has_room
-from mazelab.sim.rules import CATEGORY_LOOKS, Rules
-from mazelab.sim.state import OPEN, OUTCOME, empty_world, visited_bytes, widened
+from mazelab.sim.movement.collision import RADIUS, has_room
+from mazelab.sim.movement.rolling import BALL_RADIUS
+from mazelab.sim.movement.walking import MAX_PITCH
+from mazelab.sim.rules.table import CATEGORY_LOOKS, RULES, Object, Rules, as_record
+from mazelab.sim.state import OUTCOME, empty_world, visited_bytes, widened
 
-
-class Entity(NamedTuple):
-    """An object or a shut door, at (x, y) in cells, and the reward for taking it."""
-
-    name: str
-    x: float
-    y: float
-    reward: float
+_SCRATCH_ROWS = 4
 
 
 class Simulation:
-    def __init__(self, rules: Rules, count: int, action_repeat: int, frame_limit: int) -> None:
-        self.rules = rules.as_array(action_repeat, frame_limit)
+    def __init__(self, count: int, ticks: int) -> None:
+        self.ticks = ticks  # in a step
+        self.rules = np.zeros(0, RULES)  # a row for each task
+        self.sprites: list[Sprite] = []  # only grows
         self.world = empty_world(count)
         self.outcomes = np.zeros(count, OUTCOME)
         self.has_new_level = np.zeros(count, bool)  # a renderer that keeps copies clears this
-        self.sprites: list[Sprite] = []  # only grows
-        self._scratch = np.zeros((3, len(CATEGORY_LOOKS)), np.int32)
+        self._scratch = np.zeros((_SCRATCH_ROWS, len(CATEGORY_LOOKS)), np.int32)
         self._fitted: set[bytes] = set()
+
+    def add_task(self, rules: Rules, objects: Sequence[Object], tick_limit: int) -> None:
+        for each in objects:
+            if each.is_visible and each.sprite not in self.sprites:
+                self.sprites.append(each.sprite)
+        self._fitted.clear()  # It may place more things.
+        record = as_record(rules, objects, tick_limit, self.sprites)
+        self.rules = np.concatenate([self.rules, record], dtype=RULES)
 
     def seed(self, env: int, seed: int) -> None:
         agent = self.world.agents[env]
         agent["seed"], agent["episode"] = seed, 0
 
-    def upcoming_levels(self, envs: np.ndarray, pool: int) -> list[int]:
-        numbers = np.empty(len(envs), np.int64)
-        upcoming_levels(self.world.agents, envs, pool, numbers)
-        return numbers.tolist()
+    def upcoming_levels(
+        self, envs: np.ndarray, pool: int, listed: np.ndarray
+    ) -> list[tuple[int, int]]:
+        """Each env's next task and level, drawn from those `listed`, or else from 0…pool−1."""
+        found = np.empty((len(envs), 2), np.int64)
+        upcoming_levels(self.world.agents, envs, pool, listed, found)
+        return [(task, level) for task, level in found.tolist()]
 
     def load(self, env: int, level: Level) -> None:
         if (header := level[: layout.HEADER].tobytes()) not in self._fitted:
@@ -57,58 +63,46 @@ class Simulation:
 
     def _make_room(self, level: Level) -> None:
         width, height, doors, spots = level[: layout.HEADER].tolist()
-        self.world = widened(self.world, len(level), spots, doors, visited_bytes(width, height))
+        things = spots + int(self.rules["objects"]["count"].sum(axis=1).max())
+        self.world = widened(self.world, len(level), things, doors, visited_bytes(width, height))
         if (needed := max(width * height, spots, doors)) > self._scratch.shape[1]:
-            self._scratch = np.zeros((3, needed), np.int32)
+            self._scratch = np.zeros((_SCRATCH_ROWS, needed), np.int32)
 
-    def start(self, envs: np.ndarray, numbers: Sequence[int], levels: Sequence[Level]) -> None:
+    def start(
+        self, envs: np.ndarray, levels: Sequence[Level], starts: Sequence[tuple[int, int]]
+    ) -> None:
+        """Begin each env's next task. `starts` has each level's number, and the first tick."""
         for env, level in zip(envs.tolist(), levels, strict=True):
             self.load(env, level)
-        self.world.agents["level"][envs] = numbers
-        step.start_envs(self.world, self.rules, envs, self.outcomes, self._scratch)
+        table = np.array(starts, np.int64).reshape(-1, 2)
+        step.start_envs(self.world, self.rules, envs, table, self.outcomes, self._scratch)
 
     def step(self, controls: np.ndarray) -> int:
         """Step every running env, and return how many ended."""
-        return step.step_envs(self.world, self.rules, controls, self.outcomes, self._scratch)
+        world, outcomes = self.world, self.outcomes
+        return step.step_envs(world, self.rules, controls, self.ticks, outcomes, self._scratch)
 
-    def report(self) -> None:
-        step.report_envs(self.world, self.outcomes)
+    def report(self, envs: np.ndarray) -> None:
+        step.report_envs(self.world, envs, self.outcomes)
 
     def level(self, env: int) -> Level:
         return self.world.levels[env, : self.world.agents["level_size"][env]]
 
-    def set_pose(self, env: int, x: float, y: float, yaw: float) -> None:
+    def set_pose(self, env: int, x: float, y: float, yaw: float, pitch: float = 0.0) -> None:
         x, y = real_number("x", x, 0, MAX_SIDE), real_number("y", y, 0, MAX_SIDE)
-        yaw = real_number("yaw", yaw, -1e9, 1e9)
-        if not has_room(self.world.levels[env], self.world.openings[env], x * CELL, y * CELL, 0.0):
+        yaw = math.remainder(real_number("yaw", yaw, -1e9, 1e9), math.tau)
+        pitch = real_number("pitch", pitch, -MAX_PITCH, MAX_PITCH)
+        agent, level, openings = self.world.agents[env], self.level(env), self.world.openings[env]
+        rolls = self.rules["rolls"][agent["task"]]
+        if not agent_fits(level, openings, rolls, x * CELL, y * CELL):
             raise UsageError(
-                f"There is no room for the agent at ({x:g}, {y:g}): "
-                "it must be on the floor, at least 0.17 cells from walls and doors."
+                f"There is no room for the agent at ({x:g}, {y:g}): it must be on the floor, "
+                f"at least {0.1 if rolls else 0.17} cells from walls and doors."
             )
-        agent = self.world.agents[env]
-        agent["x"], agent["y"], agent["yaw"] = x * CELL, y * CELL, math.remainder(yaw, math.tau)
+        agent["x"], agent["y"], agent["yaw"], agent["pitch"] = x * CELL, y * CELL, yaw, pitch
         agent["vx"] = agent["vy"] = agent["turn_rate"] = 0
-        self.report()
+        self.report(np.array([env]))
 
-    def entities(self, env: int) -> list[Entity]:
-        things = self.world.things[env, : self.world.agents["thing_count"][env]]
-        found = [
-            Entity(
-                plan.LOOKS[thing["look"]],
-                float(thing["x"]) / CELL,
-                float(thing["y"]) / CELL,
-                float(step.reward_for.py_func(thing, self.rules[0])),  # type: ignore[attr-defined]
-            )
-            for thing in things[things["is_present"] == 1]
-        ]
-        cells, doors, _ = layout.sections(self.level(env))
-        for (cell, style, _), opening in zip(
-            doors.tolist(), self.world.openings[env], strict=False
-        ):
-            if opening < OPEN and style != plan.FENCE:
-                row, column = divmod(cell, cells.shape[1])
-                is_locked = style != plan.PLAIN
-                name = f"{plan.DOOR_STYLES[style]} door" if is_locked else "door"
-                reward = float(self.rules[0]["door_reward"]) if is_locked else 0.0
-                found.append(Entity(name, column + 0.5, row + 0.5, reward))
-        return found
+
+def agent_fits(level: Level, openings: np.ndarray, rolls: bool, x: float, y: float) -> bool:
+    return has_room(level, openings, x, y, BALL_RADIUS - RADIUS if rolls else 0.0)

@@ -10,10 +10,11 @@ Record = Any  # one element of a structured array, inside a kernel
 
 RUNNING, TERMINATED, TRUNCATED = range(3)
 NOTHING, RESPAWN, END = range(3)  # what a countdown leads to
-OPEN = 12  # a door's opening when it has slid all the way, in frames of travel
+OPEN = 12  # a door's opening when it has slid all the way, in ticks of travel
 BIN = 30  # the side of a bin of the coverage metric
 NO_KEY = 0  # otherwise, the style of the doors that the carried key opens
 
+NO_TARGET = 0
 HIDDEN = -1  # a thing's sprite; 0 is its look's own, and n is `Simulation.sprites[n - 1]`
 
 # Snapshots store these records as they are. A new field goes at the end, and zero must mean what
@@ -34,7 +35,7 @@ AGENT = np.dtype(
         ("tv_channel", "<u8"),  # 0 until the TV is first switched
         ("level", "<i4"),
         ("level_size", "<i4"),
-        ("frame", "<i4"),
+        ("tick", "<i4"),
         ("status", "<i4"),
         ("pending", "<i4"),
         ("countdown", "<i4"),
@@ -47,10 +48,27 @@ AGENT = np.dtype(
         ("bins_visited", "<i4"),
         ("border", "<u4"),  # the RGBA bytes of the cue around the frame; 0 for none
         ("pitch", "<f8"),  # radians up from level
+        ("touched_looks", "<u8"),  # in the last step: a bit for each look of a built-in thing,
+        ("touched_objects", "<u8"),  # and one for each of the task's objects
+        ("task", "<i4"),  # a row of `Simulation.rules`
+        ("next_task", "<i4"),
+        ("next_level", "<i4"),  # 1 + its number, or 0 to draw one
+        ("target", "<i4"),  # 1 + the cued object's number, or NO_TARGET
+        ("cue_tick", "<i4"),
+        ("spawn_tick", "<i4"),
+        ("has_own_map", "<i4"),  # The level was given for this episode, with this `Plan.offset`.
+        ("map_offset", "<i2", 2),
     ],
     align=True,
 )
-THING = np.dtype([(name, "<i4") for name in ("x", "y", "role", "look", "is_present", "sprite")])
+THING = np.dtype(
+    [
+        *((name, "<i4") for name in ("x", "y", "role", "look", "is_present", "sprite")),
+        ("object", "<i4"),  # its number among the task's, if its role is OBJECT
+        ("is_touched", "<i4"),
+        ("reach", "<f4"),  # 0 for the pickup box of a built-in thing
+    ]
+)
 
 # What a step reports for each env.
 OUTCOME = np.dtype(
@@ -61,6 +79,10 @@ OUTCOME = np.dtype(
         ("velocity", "f8", 3),
         ("level", "i8"),
         ("bins_visited", "i8"),
+        ("pitch", "f8"),
+        ("task", "i8"),
+        ("touched_looks", "u8"),
+        ("touched_objects", "u8"),
         ("terminated", "?"),
         ("truncated", "?"),
     ],
@@ -75,7 +97,7 @@ class World(NamedTuple):
     levels: np.ndarray  # int32, see `mazelab.level.layout`
     things: np.ndarray  # THING: the goal, keys and objects
     openings: np.ndarray  # int32 per door, from 0 (shut) to OPEN
-    holds: np.ndarray  # int32 per door: frames until it starts to close
+    holds: np.ndarray  # int32 per door: ticks until it starts to close
     visited: np.ndarray  # uint8, a bit per bin
 
 

@@ -54,7 +54,7 @@ def test_a_task_file_from_windows_finds_the_map_beside_it(tmp_path, encoding):
         ("[rules]\ngoal_reward = 'ten'", "rules.goal_reward must be a number"),
         ("[rules]\ngoal_reward = nan", "rules.goal_reward"),
         ("rules = 3", r"\[rules\]"),
-        ("format = 2", "upgrade"),
+        ("format = 3", "upgrade"),
         ("[rules", "line 1|end of document"),
         ("", "needs a"),
         ("#" * 2**20 + "\n", "1 MB"),

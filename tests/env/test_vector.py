@@ -44,7 +44,7 @@ def test_autoreset_and_partial_resets_match_gymnasiums_own(mode, workers):
 def test_stepping_an_ended_episode_is_an_error():
     with make_vec(autoreset_mode="disabled", **SHORT) as envs, pytest.raises(gym.error.ResetNeeded):
         play(envs, 8)
-    env = make(max_episode_steps=10**6)
+    env = make()
     env.reset(options={"elapsed_steps": 1799})
     assert env.step(0)[2:4] == (False, True)
     with pytest.raises(gym.error.ResetNeeded):
@@ -101,7 +101,7 @@ def test_send_and_recv_must_alternate():
         envs.send([0, 0], 1)
         for call in (
             lambda: envs.send([0, 0], 1),
-            envs.reset,
+            lambda: envs.reset(options={"reset_mask": np.arange(4) < 1}),
             envs.get_state,
             lambda: envs.step([0] * 4),
         ):

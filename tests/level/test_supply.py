@@ -9,23 +9,26 @@ from mazelab.level.store.supply import BackgroundSupply, LevelSupply
 
 
 def test_expected_levels_are_fetched_with_the_first_that_is_needed(tmp_path):
-    source = LevelSource(Maze(), "train")
-    LevelSupply(source, tmp_path).take(range(10))
-    supply = LevelSupply(source, tmp_path)
-    supply.expect(range(10), range(10))
-    supply.take([0])
+    tickets = [(0, level) for level in range(10)]
+    first, supply = LevelSupply(tmp_path), LevelSupply(tmp_path)
+    for each in (first, supply):
+        each.add_source(0, LevelSource(Maze(), "train"))
+    first.take(tickets)
+    supply.expect(range(10), tickets)
+    supply.take(tickets[:1])
     main(["cache", "clear", f"--cache-dir={tmp_path}"])
-    supply.take(range(1, 10))
+    supply.take(tickets[1:])
     assert (supply.stats["hits"], supply.stats["misses"]) == (10, 0)
 
 
 def test_a_background_supply_compiles_before_it_is_asked():
     made, watched = [], []
     design = UserGenerator(lambda seed: made.append(seed) or "PG\n")
-    supply = BackgroundSupply(LevelSource(design, "train"), None, watched.append)
-    supply.expect([0, 1], [5, 6])
+    supply = BackgroundSupply(None, watched.append)
+    supply.add_source(0, LevelSource(design, "train"))
+    supply.expect([0, 1], [(0, 5), (0, 6)])
     wait_until(lambda: 6 in watched)
-    supply.take([6, 5])
+    supply.take([(0, 6), (0, 5)])
     supply.close()
     assert made == [5, 6]
 

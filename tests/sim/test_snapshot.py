@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from helpers import EVERYTHING, assert_same, carry_on, make, make_vec, play
 from mazelab import UsageError
-from mazelab.sim import snapshot
+from mazelab.env import snapshot
 
 
 def test_a_snapshot_is_small_and_fits_other_sizes_and_observations():
@@ -120,7 +120,7 @@ def test_damage_behind_a_valid_checksum_is_refused_or_harmless(name, edits):
     try:
         observation, _ = env.set_state(state[:24] + snapshot._checksum(packed) + packed)
     except UsageError as error:
-        assert "damaged" in str(error)
+        assert "damaged" in str(error) or "other levels" in str(error)
         return
     assert observation in env.observation_space
     for _ in range(20):

@@ -2,10 +2,12 @@
 
 import collections
 import contextlib
+import logging
 import os
 import signal
 import socket
 import struct
+from collections.abc import Iterator
 from multiprocessing.connection import wait
 from multiprocessing.context import SpawnContext
 from typing import Any, NoReturn
@@ -16,6 +18,7 @@ from mazelab.errors import WorkerError
 
 _TICK = 0.1  # Time is counted in ticks, so that a suspended job does not time out on waking.
 _START_SECONDS = 120.0
+_KERNEL_SECONDS = 1200.0
 
 
 class Link:
@@ -26,6 +29,7 @@ class Link:
         shared: Shared,
         slices: list[slice],
         timeout: float,
+        log_handler: logging.Handler,
     ) -> None:
         self._number, self._slices, self._timeout = number, slices, timeout
         self._status = shared.array("status")[number]
@@ -34,7 +38,7 @@ class Link:
         self._replies: dict[int, Any] = {}
         self._is_ready = False
         self._pipe, its_pipe = context.Pipe()
-        self.logs, its_logs = context.Pipe(duplex=False)
+        own_logs, its_logs = context.Pipe(duplex=False)
         arguments = number, its_pipe, its_logs, logs.lowest_level(), shared
         self._process = context.Process(
             target=worker.main, args=arguments, name=f"mazelab-worker-{number}", daemon=True
@@ -42,6 +46,8 @@ class Link:
         self._process.start()
         its_pipe.close()
         its_logs.close()
+        self._relay = logs.Relay(logs.LogPipe(own_logs), log_handler)
+        self._relay.start()
 
     def introduce(self, assignment: bytes) -> None:
         self._send(assignment)
@@ -56,13 +62,14 @@ class Link:
                     limit = struct.pack("ll", int(self._timeout) + 1, 0)
                     pipe.setsockopt(socket.SOL_SOCKET, option, limit)
 
-    def ask(self, group: int, *order: Any) -> None:
-        self._send((group, *order))
-        self._asked.append(group)
+    def ask(self, order: worker.Order) -> None:
+        self._asked.append(order.group)
+        self._send(order)
 
     def reply(self, group: int) -> Any:
         while group not in self._replies:
-            self._replies[self._asked.popleft()] = self._receive(self._timeout)
+            self._replies[self._asked[0]] = self._receive(self._timeout)
+            self._asked.popleft()
         return self._replies.pop(group)
 
     def dismiss(self) -> None:
@@ -76,10 +83,11 @@ class Link:
         self._process.join(timeout=2)
         self._process.kill()
         self._process.join()
+        self._relay.stop()
         self._process.close()
         self._pipe.close()
 
-    def _send(self, message: Any) -> None:
+    def _send(self, message: object) -> None:
         try:
             self._pipe.send(message)
         except OSError:
@@ -90,7 +98,7 @@ class Link:
         while not wait([self._pipe, self._process.sentinel], _TICK):
             quiet = quiet + _TICK if progress == self._status["progress"] else 0.0
             progress = int(self._status["progress"])
-            if quiet >= patience:
+            if quiet >= max(patience, _KERNEL_SECONDS * bool(self._status["kernels"])):
                 self._fail()
         try:
             reply = self._pipe.recv()
@@ -122,3 +130,30 @@ class Link:
             return f"while compiling level {self._status['compiling']}"
         levels = [str(level) for envs in self._slices for level in self._levels[envs]]
         return f"on level {', '.join(levels[:8])}{', …' * (len(levels) > 8)}"
+
+
+class Links(list[Link]):
+    """Every worker of a pool. They stop together."""
+
+    def __init__(self) -> None:
+        self.failure = ""
+        self._owner = os.getpid()
+
+    @contextlib.contextmanager
+    def closing_on_error(self) -> Iterator[None]:
+        if self.failure:
+            raise WorkerError(f"The workers have stopped; make a new env. Cause: {self.failure}")
+        try:
+            yield
+        except BaseException as error:
+            self.failure = str(error) if isinstance(error, WorkerError) else ""
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if os.getpid() != self._owner:  # A fork inherits the object, but not the workers.
+            return
+        for link in self:
+            link.dismiss()
+        while self:
+            self.pop().close()

@@ -1,43 +1,29 @@
 """Carry workers' log records to the parent's handlers, whole and tagged."""
 
 import logging
-import logging.handlers
-import queue
-import threading
-from multiprocessing.connection import Connection, wait
-from typing import Any
-
-from multiprocessing_logging import MultiProcessingHandler
+from logging.handlers import QueueHandler, QueueListener
+from multiprocessing.connection import Connection
 
 
-def send_to(pipe: Connection, number: int, level: int) -> None:
-    """In a worker: send every record of at least this level down the pipe."""
-    handler = logging.handlers.QueueHandler(_Pipes([pipe]))  # type: ignore[arg-type]
-    handler.setFormatter(logging.Formatter(f"[worker {number}] %(message)s"))
-    logging.basicConfig(handlers=[handler], level=level, force=True)
-    logging.captureWarnings(True)
+class LogPipe:
+    """A queue for one worker alone, so that one that is killed holds no lock that others need."""
+
+    def __init__(self, end: Connection) -> None:
+        self._end = end
+
+    def put_nowait(self, record: logging.LogRecord) -> None:
+        self._end.send(record)
+
+    def get(self, block: bool = True) -> logging.LogRecord | None:
+        """None, which stops a listener, once the worker has gone."""
+        try:
+            return self._end.recv()
+        except (EOFError, OSError):
+            self._end.close()
+            return None
 
 
-def lowest_level() -> int:
-    """The least severe level that any of this process's loggers lets through."""
-    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    return min(log.getEffectiveLevel() for log in loggers if isinstance(log, logging.Logger))
-
-
-class Relay(MultiProcessingHandler):
-    """In the parent. The library's own constructor makes a queue that only forks can share."""
-
-    def __init__(self, pipes: list[Connection]) -> None:
-        logging.Handler.__init__(self)
-        self.sub_handler = _Dispatcher()
-        self.queue = _Pipes(pipes)
-        self._is_closed = False
-        self._receive_thread = threading.Thread(target=self._receive, name="worker-logs")
-        self._receive_thread.daemon = True
-        self._receive_thread.start()
-
-
-class _Dispatcher(logging.Handler):
+class Dispatcher(logging.Handler):
     """Hands each record to the logger of its name, and drops repeats of a `once` record."""
 
     def __init__(self) -> None:
@@ -53,33 +39,22 @@ class _Dispatcher(logging.Handler):
             self._said.add(topic)
 
 
-class _Pipes:
-    """A queue made of a pipe per worker: one that is killed holds no lock that others need."""
+class Relay(QueueListener):
+    """In the parent. `stop` waits for the last record of a worker that has ended."""
 
-    def __init__(self, pipes: list[Connection]) -> None:
-        self._pipes = pipes
+    def enqueue_sentinel(self) -> None:
+        """The end of the pipe is the sentinel."""
 
-    def put_nowait(self, record: logging.LogRecord) -> None:
-        self._pipes[0].send(record)
 
-    def get(self, timeout: float) -> Any:
-        if not self._pipes:
-            raise EOFError
-        pipe: Any
-        for pipe in wait(self._pipes, timeout):
-            try:
-                return pipe.recv()
-            except (EOFError, OSError):
-                self._pipes.remove(pipe)
-                pipe.close()
-        raise queue.Empty
+def send_to(end: Connection, number: int, level: int) -> None:
+    """In a worker: send every record of at least this level down the pipe."""
+    handler = QueueHandler(LogPipe(end))
+    handler.setFormatter(logging.Formatter(f"[worker {number}] %(message)s"))
+    logging.basicConfig(handlers=[handler], level=level, force=True)
+    logging.captureWarnings(True)
 
-    def qsize(self) -> int:
-        return len(wait(self._pipes, 0))
 
-    def close(self) -> None:
-        for pipe in self._pipes:
-            pipe.close()
-
-    def join_thread(self) -> None:
-        pass
+def lowest_level() -> int:
+    """The least severe level that any of this process's loggers lets through."""
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    return min(log.getEffectiveLevel() for log in loggers if isinstance(log, logging.Logger))

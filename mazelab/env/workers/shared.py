@@ -1,21 +1,28 @@
 """Arrays that the parent and its workers share."""
 
 import math
+import os
+import shutil
+import sys
+import tempfile
 from multiprocessing.context import SpawnContext
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from mazelab.env.options import Options
 from mazelab.env.spaces import observation_boxes
+from mazelab.errors import UsageError
 from mazelab.render.base import Frames
 from mazelab.sim.actions import CONTROL_COUNT
 from mazelab.sim.state import OUTCOME
 
 NOT_COMPILING = -1
+LEVEL_STATS = ("hits", "misses", "wait_seconds")
 _STATUS = np.dtype(
     [
-        ("compiling", "i8"),
+        ("compiling", "i8"),  # a level's number
+        ("kernels", "i8"),  # how many are being compiled
         ("progress", "i8"),
         ("hits", "i8"),
         ("misses", "i8"),
@@ -36,7 +43,7 @@ class Shared:
     ) -> None:
         boxes = observation_boxes(options)
         self.slots, self._names = slots, list(boxes)
-        parts: dict[str, tuple[tuple[int, ...], Any]] = {
+        parts: dict[str, tuple[tuple[int, ...], DTypeLike]] = {
             "controls": ((count, CONTROL_COUNT), np.float32),
             "outcomes": ((count,), OUTCOME),
             "status": ((workers,), _STATUS),
@@ -47,6 +54,7 @@ class Shared:
         for name, (shape, dtype) in parts.items():
             self._parts[name] = shape, dtype, size
             size += -(-math.prod(shape) * np.dtype(dtype).itemsize // 64) * 64
+        _check_room(size)
         self._block = context.RawArray("b", size)
         self.array("status")["compiling"] = NOT_COMPILING
 
@@ -56,3 +64,15 @@ class Shared:
 
     def frames(self, envs: slice, slot: int) -> Frames:
         return {name: self.array(f"{name}/{slot}")[envs] for name in self._names}
+
+
+def _check_room(size: int) -> None:
+    """Python maps a file in one of these folders, and writing past a full one is a bus error."""
+    if sys.platform == "linux":
+        folders = [f for f in ("/dev/shm", tempfile.gettempdir()) if os.path.isdir(f)]
+        if all(shutil.disk_usage(folder).free < size for folder in folders):
+            raise UsageError(
+                f"Workers need {size / 1e6:,.1f} MB of shared memory, and there is less in "
+                f"{' and in '.join(folders)}. Enlarge /dev/shm (Docker's --shm-size), set TMPDIR, "
+                "or pass copy=False, fewer envs or num_workers=0."
+            )

@@ -3,17 +3,21 @@
 import contextlib
 import dataclasses
 import os
+import signal
 import sys
 import traceback
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
+from numba.core import event
 
 from mazelab._common.processes import follow_parent
-from mazelab.env.batch import Batch
+from mazelab.env.batch import Batch, Finals
 from mazelab.env.options import Options
+from mazelab.env.probes import PROBES
 from mazelab.env.resets import Start
 from mazelab.env.spaces import new_frames
 from mazelab.env.workers import logs
@@ -21,7 +25,7 @@ from mazelab.env.workers.shared import NOT_COMPILING, Shared
 from mazelab.level.store.supply import BackgroundSupply, LevelSupply
 from mazelab.render.choice import Choice, make_renderer
 from mazelab.sim.actions import CONTROL_COUNT
-from mazelab.task import Task
+from mazelab.task.definition import Task
 
 
 class Assignment(NamedTuple):
@@ -31,25 +35,57 @@ class Assignment(NamedTuple):
     slices: list[slice]  # of the whole vector env, one per group
 
 
+class Order(NamedTuple):
+    """Call a method of `Part` on this worker's part of a group."""
+
+    group: int
+    method: Callable[..., object]
+    arguments: Sequence[object]
+
+
 class Failure(NamedTuple):
     traceback: str
 
 
+class Part(Batch):
+    """A batch whose controls, outcomes and frames are in shared memory."""
+
+    def share(self, shared: Shared, envs: slice) -> None:
+        self._controls, self._shared = (
+            shared.array("controls")[envs],
+            shared.array("outcomes")[envs],
+        )
+        self._slots = [shared.frames(envs, slot) for slot in range(shared.slots)]
+
+    def step_into(self, slot: int, resets_at_once: bool) -> Finals | None:
+        self.start_step(self._controls, self._slots[slot], resets_at_once)
+        return self.finish_step()
+
+    def observe_into(self, slot: int) -> None:
+        self.observe(self._slots[slot])
+
+    def publish(self) -> None:
+        self._shared.view(np.uint8)[:] = self.outcomes.view(np.uint8)  # Faster than by field.
+
+
 def warm_kernels(options: Options) -> None:
     """Compile or load what stepping needs, without calling the user's generator."""
-    options = dataclasses.replace(options, task=Task(), width=16, height=16)
+    seen = tuple(name for name in options.observations if name not in PROBES) or ("pose",)
+    task = Task(scene=options.tasks[0].scene)
+    options = dataclasses.replace(options, tasks=(task,), observations=seen, width=16, height=16)
     renderer = make_renderer(Choice("cpu", ""), 0, options.optics, threads=1)
-    batch = Batch(options, 1, renderer, LevelSupply(options.level_source(), None), first_env=0)
+    batch = Batch(options, slice(0, 1), renderer, LevelSupply(None))
     batch.reset([Start(0, seed=0)])
-    batch.start_step(np.zeros((1, CONTROL_COUNT), np.float32), new_frames(batch.boxes, 1), False)
+    frames = new_frames(batch.observer.boxes, 1)
+    batch.start_step(np.zeros((1, CONTROL_COUNT), np.float32), frames, False)
     batch.finish_step()
 
 
-def main(
-    number: int, orders: Connection, log_pipe: Connection, log_level: int, shared: Shared
-) -> None:
+def main(number: int, orders: Connection, log_end: Connection, level: int, shared: Shared) -> None:
     follow_parent()
-    logs.send_to(log_pipe, number, log_level)
+    # Slurm signals the whole job, and the parent may need its workers to save a checkpoint.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    logs.send_to(log_end, number, level)
     sys.setswitchinterval(2e-4)  # Compiling ahead must hand the GIL back to stepping quickly.
     with contextlib.suppress(AttributeError, OSError):
         # On waking, do not push the parent off its core before it has woken the other workers.
@@ -58,7 +94,7 @@ def main(
         worker = _Worker(number, cloudpickle.loads(orders.recv()), shared)
         orders.send(None)
         while (order := orders.recv()) is not None:
-            orders.send(worker.obey(*order))
+            orders.send(worker.run(order))
         worker.close()
     except (EOFError, ConnectionError):
         pass  # The parent has gone.
@@ -66,39 +102,40 @@ def main(
         orders.send(Failure(traceback.format_exc()))
 
 
-class _Worker:
+class _Worker(event.Listener):
+    """It listens to numba, whose compiling can take long and is no hang."""
+
     def __init__(self, number: int, assignment: Assignment, shared: Shared) -> None:
         options, choice, threads, slices = assignment
-        warm_kernels(options)
         self._status = shared.array("status")[number]
-        self._supply = BackgroundSupply(options.level_source(), options.cache_dir, self._watch)
+        event.register("numba:compiler_lock", self)
+        warm_kernels(options)
+        self._supply = BackgroundSupply(options.cache_dir, self._watch)
         self._parts = []
         for envs in slices:
             renderer = make_renderer(choice, number, options.optics, threads)
-            batch = Batch(options, envs.stop - envs.start, renderer, self._supply, envs.start)
-            controls, outcomes = shared.array("controls")[envs], shared.array("outcomes")[envs]
-            slots = [shared.frames(envs, slot) for slot in range(shared.slots)]
-            self._parts.append((batch, controls, outcomes, slots))
+            self._parts.append(Part(options, envs, renderer, self._supply))
+            self._parts[-1].share(shared, envs)
 
-    def obey(self, group: int, method: str, *arguments: Any) -> Any:
-        batch, controls, outcomes, slots = self._parts[group]
-        if method == "step":
-            batch.start_step(controls, slots[arguments[0]], arguments[1])
-            reply = batch.finish_step()
-        elif method == "observe":
-            batch.observe(slots[arguments[0]])
-            reply = None
-        else:
-            reply = getattr(batch, method)(*arguments)
-        outcomes.view(np.uint8)[:] = batch.outcomes.view(np.uint8)  # Faster than field by field.
+    def run(self, order: Order) -> object:
+        part = self._parts[order.group]
+        reply = order.method(part, *order.arguments)
+        part.publish()
         for key, value in self._supply.stats.items():
             self._status[key] = value
         return reply
 
     def close(self) -> None:
         self._supply.close()
-        for batch, *_ in self._parts:
-            batch.close()
+        for part in self._parts:
+            part.close()
+
+    def on_start(self, _: event.Event) -> None:
+        self._status["kernels"] += 1
+
+    def on_end(self, _: event.Event) -> None:
+        self._status["progress"] += 1
+        self._status["kernels"] -= 1
 
     def _watch(self, level: int | None) -> None:
         self._status["compiling"] = NOT_COMPILING if level is None else level

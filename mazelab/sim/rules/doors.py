@@ -1,4 +1,4 @@
-"""Doors: sliding and locked ones that move, and fixed ones that are redrawn at each spawn."""
+"""Doors that slide, locked ones and their keys, and fixed doors that are redrawn at each spawn."""
 
 import numpy as np
 
@@ -14,24 +14,19 @@ from mazelab.level.layout import (
     door_number,
     kind_of,
 )
-from mazelab.level.plan import PLAIN
+from mazelab.level.plan import KEY_STYLES, PLAIN
 from mazelab.sim.chance import below, shuffle
-from mazelab.sim.movement import RADIUS, cells_under
-from mazelab.sim.state import NO_KEY, OPEN, Record
+from mazelab.sim.movement.collision import RADIUS, cells_under
+from mazelab.sim.paths import neighbour
+from mazelab.sim.state import NO_KEY, OPEN, Record, World
 
-_HOLD_FRAMES = 110  # after the last touch, which is 129 after opening for a run straight through
+_HOLD_TICKS = 110  # after the last touch, which is 129 after opening for a run straight through
 _FOREVER = -1
-
-
-@inlined
-def neighbour(level: Level, cell: int, direction: int) -> int:
-    step = level[WIDTH] if direction & 1 else 1
-    return cell - step if direction & 2 else cell + step
 
 
 @inner
 def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.ndarray) -> bool:
-    """Run one frame of every door. Returns whether the agent unlocked one."""
+    """Run one tick of every door. Returns whether the agent unlocked one."""
     has_unlocked = False
     for row in cells_under(agent["y"], RADIUS):
         for column in cells_under(agent["x"], RADIUS):
@@ -41,7 +36,7 @@ def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.nda
             number = door_number(level, cell)
             style = door(level, number)[1]
             if style == PLAIN:
-                holds[number] = _HOLD_FRAMES
+                holds[number] = _HOLD_TICKS
             elif style == agent["key"] and holds[number] != _FOREVER:
                 holds[number], agent["key"], has_unlocked = _FOREVER, NO_KEY, True
     for number in range(level[DOOR_COUNT]):
@@ -51,6 +46,21 @@ def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.nda
             openings[number] = min(openings[number] + 1, OPEN)
             holds[number] -= holds[number] > 0
     return has_unlocked
+
+
+@inlined
+def take_key(agent: Record, key: Record) -> None:
+    agent["key"] = KEY_STYLES[key["look"]]
+
+
+@inner
+def unlock_doors(world: World, env: int, rules: Record, style: int) -> None:
+    """Open every door of a colour until the next respawn."""
+    for number in range(world.levels[env, DOOR_COUNT]):
+        if door(world.levels[env], number)[1] == style:
+            world.holds[env, number] = _FOREVER
+            if rules["redraw_doors"]:  # Such doors never slide.
+                world.openings[env, number] = OPEN
 
 
 @inner

@@ -1,0 +1,62 @@
+"""The tasks that a batch plays: those that it was made with, and those that were added."""
+
+import numbers
+
+from mazelab._common.checks import whole_number
+from mazelab.env.options import Options
+from mazelab.env.spaces import observation_boxes
+from mazelab.errors import UsageError
+from mazelab.level.generators.textmap import MapLike, load_map
+from mazelab.level.plan import LOOKS, Plan
+from mazelab.task.definition import Task
+from mazelab.task.lookup import find_task
+
+
+class Mix:
+    def __init__(self, options: Options, count: int) -> None:
+        self._options, self._boxes = options, observation_boxes(options)
+        for task in options.tasks[1:]:
+            self.check(task)
+        self.tasks = list(options.tasks)
+        self.next_tasks = [env % len(self.tasks) for env in range(count)]
+
+    def check(self, task: Task) -> None:
+        self._options.check_fit(task)
+        for name, box in observation_boxes(self._options, task).items():
+            if box != self._boxes[name]:
+                raise UsageError(
+                    f"The observation {name!r} is {self._boxes[name]} in this batch, "
+                    f"and {task.name} needs {box}."
+                )
+
+    def find(self, given: object) -> Task:
+        """A task that fits this batch, given as for `task=` or by its place among `tasks`."""
+        if isinstance(given, numbers.Integral):
+            return self.tasks[whole_number("task", given, 0, len(self.tasks) - 1)]
+        task = find_task(given)
+        if (known := self.number_of(task.fingerprint)) is None:
+            self.check(task)
+            return task
+        self._options.check_fit(task)
+        return self.tasks[known]
+
+    def number_of(self, fingerprint: bytes, likeliest: int = 0) -> int | None:
+        found = [n for n, task in enumerate(self.tasks) if task.fingerprint == fingerprint]
+        return likeliest if likeliest in found else next(iter(found), None)
+
+    def read_map(self, source: MapLike, task: Task) -> Plan:
+        plan = load_map(source, task.marks)
+        inner = len(plan.rows) - 2, len(plan.rows[0]) - 2
+        if (box := self._boxes.get("maze_layout")) and box.shape != inner:
+            raise UsageError(
+                f"The observation 'maze_layout' is {box.shape}; this map's is {inner}."
+            )
+        return plan
+
+    def touched(self, task: int, looks: int, objects: int) -> str:
+        """The names of what a step touched, from the bits that it reported."""
+        names = [name for bit, name in enumerate(LOOKS) if looks >> bit & 1]
+        names += [
+            each.name for bit, each in enumerate(self.tasks[task].objects) if objects >> bit & 1
+        ]
+        return ",".join(names)

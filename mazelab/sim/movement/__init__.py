@@ -1,0 +1,1 @@
+"""How the agent moves in one tick."""

@@ -1,0 +1,1 @@
+"""One module for each family of rules. `table.py` holds their settings."""
