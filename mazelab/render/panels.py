@@ -6,7 +6,7 @@ import numpy as np
 
 from mazelab.jit import inlined, inner
 from mazelab.level import plan
-from mazelab.level.layout import DOOR_COUNT, DOOR_H, WIDTH, door, kind_of
+from mazelab.level.layout import DOOR_COUNT, DOOR_H, DOOR_WORDS, HEADER, WIDTH, cell_count, kind_of
 from mazelab.level.plan import CELL
 from mazelab.render import classes
 from mazelab.render.atlas import PLAIN_DOOR
@@ -69,8 +69,12 @@ def list_panels(
             panel["label"] = classes.FIRST_LOOK + thing["look"]
             count += _is_in_view(uniforms, camera, panel)
 
-    for number in range(level[DOOR_COUNT] if _has_see_through_doors(level) else 0):
-        cell, style, _ = door(level, number)
+    doors = level[HEADER + 2 * cell_count(level) :]
+    for number in range(level[DOOR_COUNT]):
+        cell, style = (
+            doors[np.uint32(DOOR_WORDS * number)],
+            doors[np.uint32(DOOR_WORDS * number + 1)],
+        )
         if style != plan.PLAIN:
             along_x = 1.0 if kind_of(level, cell) == DOOR_H else 0.0
             along_y = 1 - along_x
@@ -89,15 +93,6 @@ def list_panels(
             count += _is_in_view(uniforms, camera, panel)
     _sort_farthest_first(panels[:count], order)
     return count
-
-
-@inlined
-def _has_see_through_doors(level: np.ndarray) -> bool:
-    """Most levels have none, and this loop has neither a branch nor a store."""
-    found = False
-    for number in range(level[DOOR_COUNT]):
-        found |= door(level, number)[1] != plan.PLAIN
-    return found
 
 
 @inner

@@ -1,5 +1,7 @@
 """A level frame, a strip of 16 columns at a time. Walls are upright, so a column needs one ray."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mazelab.jit import inlined, inner
@@ -12,6 +14,7 @@ from mazelab.render.cpu.lanes import (
     bits,
     dimmed,
     gather,
+    gather_stored,
     highest,
     load,
     lowest,
@@ -31,29 +34,40 @@ from mazelab.render.uniforms import SKY_DEPTH
 from mazelab.sim.state import Record, World
 
 
+class _Strip(NamedTuple):
+    """Sixteen columns whose walls have been sampled, and where their finished rows go."""
+
+    wall: Span
+    light: Lanes
+    pixels: np.ndarray
+    frame: np.ndarray
+    left: int
+
+
 @inner
 def draw_colour(world: World, env: int, view: View, scratch: Scratch, frame: np.ndarray) -> None:
     order = scratch.order[: prepare(world, env, view, scratch)]
     uniforms, camera, level = view.uniforms[0], scratch.camera[0], world.levels[env]
-    height, width, _ = frame.shape
-    strip = scratch.strip
+    width = frame.shape[1]
     for start in range(0, width, LANES):
         left = min(start, width - LANES)  # The last strip overlaps the one before.
         slopes = load(view.columns[SLOPES], left)
         dx, dy = _directions(camera, slopes)
         hits = cast(level, world.openings[env], camera["x"], camera["y"], dx, dy)
         wall = spans.wall_span(uniforms, camera, hits)
-        _paint_walls(view, hits, wall, scratch)
-        _paint_sky(view, camera, left, wall, strip)
-        _paint_floor(view, camera, level, dx, dy, hits, wall, strip)
+        light = textures.wall_light(uniforms, camera, hits.facing, hits.depth)
+        strip = _Strip(wall, light, scratch.strip, frame, left)
+        _sample_walls(view, hits, wall, scratch)
+        _paint_sky(view, camera, strip)
+        for row in range(highest(wall.top), lowest(wall.bottom)):
+            _put(strip, row, dimmed(load(strip.pixels, row * LANES), light))
+        _locate_floor(view, camera, level, dx, dy, hits, lowest(wall.bottom), scratch.ints)
+        _paint_floor(view, scratch.ints, strip)
         for index in order:
             panel = scratch.panels[index]
             if overlaps(panel, left) and bits(spans.meet_panel(panel, slopes, hits.depth)[0]):
-                _paint_panel(view, spans.panel_span(uniforms, panel, slopes, hits.depth), scratch)
-        for row in range(height):
-            # The next frame's memory is far from the cache; fetching it now hides the wait.
-            prefetch(frame, frame.size + 3 * (left * height + row * LANES))
-            store_rgb(frame, 3 * (row * width + left), load(strip, row * LANES))
+                span = spans.panel_span(uniforms, panel, slopes, hits.depth)
+                _paint_panel(view, span, scratch, strip)
 
 
 @inlined
@@ -62,7 +76,17 @@ def _directions(camera: Record, slopes: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _paint_walls(view: View, hits: Hits, wall: Span, scratch: Scratch) -> None:
+def _put(strip: _Strip, row: int, colours: Lanes) -> None:
+    """Writing rows as they are finished lets the work overlap the waits for memory."""
+    frame = strip.frame
+    store(strip.pixels, row * LANES, colours)
+    store_rgb(frame, 3 * (row * frame.shape[1] + strip.left), colours)
+    # The next frame's memory is far from the cache; fetching it now hides the wait.
+    prefetch(frame, frame.size + 3 * (strip.left * frame.shape[0] + row * LANES))
+
+
+@inlined
+def _sample_walls(view: View, hits: Hits, wall: Span, scratch: Scratch) -> None:
     uniforms, strip, layer = view.uniforms[0], scratch.strip, scratch.layer
     sample(view, wall, scratch, strip)
     if bits(textures.shows_picture(uniforms, hits.picture, hits.u)):
@@ -72,59 +96,62 @@ def _paint_walls(view: View, hits: Hits, wall: Span, scratch: Scratch) -> None:
             at = row * LANES
             store(strip, at, where(covers(picture, row), load(layer, at), load(strip, at)))
 
-    light = textures.wall_light(uniforms, scratch.camera[0], hits.facing, hits.depth)
-    for row in rows_of(wall):
-        store(strip, row * LANES, dimmed(load(strip, row * LANES), light))
-
 
 @inlined
-def _paint_sky(view: View, camera: Record, left: int, wall: Span, strip: np.ndarray) -> None:
-    columns = to_int(load(view.columns[SKY_OFFSETS], left) + camera["sky_start"])
+def _paint_sky(view: View, camera: Record, strip: _Strip) -> None:
+    columns = to_int(load(view.columns[SKY_OFFSETS], strip.left) + camera["sky_start"])
     first = lowest(columns)
     at, stride = camera["sky_at"] + first, view.uniforms[0]["sky_stride"]
-    for row in range(highest(wall.top)):
+    for row in range(highest(strip.wall.top)):
         sky = permute(load(view.texels, at + row * stride), columns - first)
-        store(strip, row * LANES, where(wall.top > row, sky, load(strip, row * LANES)))
+        wall = dimmed(load(strip.pixels, row * LANES), strip.light)
+        _put(strip, row, where(strip.wall.top > row, sky, wall))
 
 
 @inlined
-def _paint_floor(
+def _locate_floor(
     view: View,
     camera: Record,
     level: Level,
     dx: Lanes,
     dy: Lanes,
     hits: Hits,
-    wall: Span,
-    strip: np.ndarray,
+    first_row: int,
+    places: np.ndarray,
 ) -> None:
+    """Find the floor's texels. Fetching them in a loop of its own keeps many loads in flight."""
     uniforms, x, y = view.uniforms[0], camera["x"], camera["y"]
-    two_themes = np.float32(lowest(to_int(hits.second_change * 256))) / 256
+    two_themes = np.float32(lowest(to_int(hits.second_change * 256))) / np.float32(256)
     own_word = repeated(level[HEADER + int(y) * level[WIDTH] + int(x)])
     own = textures.floor_at(uniforms, camera, own_word)
     beyond = textures.floor_at(uniforms, camera, hits.word_beyond)
-    for row in range(lowest(wall.bottom), len(view.floor_rows)):
-        floor = view.floor_rows[row]
+    for row in range(first_row, len(view.floor_rows)):
+        floor = view.floor_rows[np.uint32(row)]
         distance = where(hits.depth < floor["distance"], hits.depth, floor["distance"])
         on_x, on_y = x + dx * distance, y + dy * distance
-        size = floor["size"]
-        at = (to_int(on_x * size) & size - 1) * size + (to_int(on_y * size) & size - 1)
         if floor["distance"] < two_themes:  # Most rows, and it saves a gather.
             texture = where(distance < hits.first_change, own, beyond)
         else:
             words = gather(level, HEADER + to_int(on_y) * level[WIDTH] + to_int(on_x))
             texture = textures.floor_at(uniforms, camera, words)
-        texels = dimmed(gather(view.texels, at + floor["copy_at"] + texture), floor["light"])
-        store(strip, row * LANES, where(wall.bottom <= row, texels, load(strip, row * LANES)))
+        store(places, row * LANES, texture + textures.floor_texel(floor, on_x, on_y))
 
 
 @inlined
-def _paint_panel(view: View, span: Span, scratch: Scratch) -> None:
-    strip = scratch.strip
+def _paint_floor(view: View, places: np.ndarray, strip: _Strip) -> None:
+    for row in range(lowest(strip.wall.bottom), len(view.floor_rows)):
+        is_floor, at = strip.wall.bottom <= row, row * LANES
+        texels = where(is_floor, gather_stored(view.texels, places, at), load(strip.pixels, at))
+        light = where(is_floor, view.floor_rows[np.uint32(row)]["light"], strip.light)
+        _put(strip, row, dimmed(texels, light))
+
+
+@inlined
+def _paint_panel(view: View, span: Span, scratch: Scratch, strip: _Strip) -> None:
     sample(view, span, scratch, scratch.layer)
     for row in rows_of(span):
         over = where(covers(span, row), load(scratch.layer, row * LANES), 0)
-        store(strip, row * LANES, blended(over, load(strip, row * LANES)))
+        _put(strip, row, blended(over, load(strip.pixels, row * LANES)))
 
 
 @inner

@@ -6,9 +6,10 @@ Each is compiled when first needed, so a task that never looks up or down does n
 import numpy as np
 
 from mazelab.jit import inlined, kernel
+from mazelab.level.layout import HEADER, cell_at, cell_count
 from mazelab.render.cpu import columns, pitched
-from mazelab.render.cpu.lanes import fetch_add
-from mazelab.render.cpu.view import Scratch, View
+from mazelab.render.cpu.lanes import LANES, fetch_add, prefetch
+from mazelab.render.cpu.view import Fan, Scratch, View
 from mazelab.sim.state import World
 
 # Threads share the frames out through an array of counters.
@@ -35,6 +36,7 @@ def draw_colour(
         last, drawn = min(first + share, total), 0
         for k in range(first, last):
             if _is_level(world, envs[k], counters):
+                _prefetch_state(world, envs[min(k + 1, total - 1)])
                 columns.draw_colour(world, envs[k], view, scratch, rgb[k])
                 drawn += 1
         fetch_add(counters, _COLOUR_DRAWN, drawn)
@@ -69,7 +71,7 @@ def draw_pitched(
     view: View,
     scratch: Scratch,
     counters: np.ndarray,
-    fan: np.ndarray,
+    fan: Fan,
     rgb: np.ndarray,
     depth: np.ndarray,
     labels: np.ndarray,
@@ -80,6 +82,21 @@ def draw_pitched(
         if world.agents[envs[k]]["pitch"]:
             pitched.draw(world, envs[k], view, scratch, fan, rgb[k], depth[k], labels[k])
         k = fetch_add(counters, _PITCHED_TAKEN, 1)
+
+
+@inlined
+def _prefetch_state(world: World, env: int) -> None:
+    """Ask for the cells and pictures around an agent, and its doors and things, a frame ahead."""
+    agent, level = world.agents[env], world.levels[env]
+    cells = cell_count(level)
+    here = HEADER + cell_at(level, agent["x"], agent["y"])
+    for line in range(-4, 5):
+        prefetch(level, here + line * LANES)
+        prefetch(level, here + line * LANES + cells)
+        prefetch(level, HEADER + 2 * cells + (line + 4) * LANES)
+    prefetch(world.openings[env], 0)
+    prefetch(world.openings[env], LANES)
+    prefetch(world.things[env], 0)
 
 
 @inlined

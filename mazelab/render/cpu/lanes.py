@@ -234,21 +234,39 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.intp, _LanesType(array.dtype)), lower
 
 
+def _gathered(context: Any, builder: Any, kind: Any, array: Any, pairs: list[Any]) -> Any:
+    """Plain loads are quicker than the processors' own gathers. `pairs` are indices, two an i64."""
+    result = context.get_value_type(_INTS)(ir.Undefined)
+    for lane in range(LANES):
+        index = builder.and_(builder.lshr(pairs[lane // 2], _I64(lane % 2 * 32)), _I64(0xFFFFFFFF))
+        value = builder.load(_address(context, builder, kind, (array, index), _I32))
+        result = builder.insert_element(result, value, _I32(lane))
+    return result
+
+
 @intrinsic
 def gather(typing: Any, array: Any, indices: Any) -> Any:
-    """`array[indices]`, for a contiguous int32 array. Plain loads are as quick as a gather."""
+    """`array[indices]`, for a contiguous int32 array."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        result = values[1].type(ir.Undefined)
-        pairs = builder.bitcast(values[1], ir.VectorType(_I64, LANES // 2))
-        for lane in range(LANES):
-            pair = builder.extract_element(pairs, _I32(lane // 2))
-            index = builder.and_(builder.lshr(pair, _I64(lane % 2 * 32)), _I64(0xFFFFFFFF))
-            value = builder.load(_address(context, builder, array, (values[0], index), _I32))
-            result = builder.insert_element(result, value, _I32(lane))
-        return result
+        both = builder.bitcast(values[1], ir.VectorType(_I64, LANES // 2))
+        pairs = [builder.extract_element(both, _I32(pair)) for pair in range(LANES // 2)]
+        return _gathered(context, builder, array, values[0], pairs)
 
     return _INTS(array, _INTS), lower
+
+
+@intrinsic
+def gather_stored(typing: Any, array: Any, indices: Any, start: Any) -> Any:
+    """`gather(array, load(indices, start))`, and quicker if an earlier loop stored the indices."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        first = _address(context, builder, indices, values[1:], _I64)
+        places = [builder.gep(first, [_I32(pair)]) for pair in range(LANES // 2)]
+        pairs = [builder.load(place, align=4) for place in places]
+        return _gathered(context, builder, array, values[0], pairs)
+
+    return _INTS(array, indices, types.intp), lower
 
 
 def _permute_by_halves(builder: Any, values: Any, indices: Any) -> Any:
@@ -285,26 +303,57 @@ def permute(typing: Any, values: Any, indices: Any) -> Any:
 
 
 @intrinsic
-def transpose(typing: Any, array: Any, index: Any) -> Any:
-    """Transpose, in place, the 16 × 16 numbers that start at an index."""
+def new_block(typing: Any) -> Any:
+    """16 × 16 int32 on the stack, which LLVM can keep in registers."""
+    kind = types.Array(types.int32, 1, "C")
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        rows = cgutils.alloca_once(builder, ir.ArrayType(context.get_value_type(_INTS), LANES))
+        block = context.make_array(kind)(context, builder)
+        block.data = builder.bitcast(rows, _I32.as_pointer())
+        return block._getvalue()
+
+    return kind(), lower
+
+
+@intrinsic
+def store_transposed(typing: Any, array: Any, index: Any, block: Any) -> Any:
+    """Store a block's columns as rows."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        first = _address(context, builder, array, values, context.get_value_type(_INTS))
-        places = [builder.gep(first, [_I32(row)]) for row in range(LANES)]
-        rows = [builder.load(place, align=4) for place in places]
-        for bit in (1, 2, 4, 8):  # Swap this bit of the row's number with that of the lane's.
-            low = _indices(i + LANES - bit if i & bit else i for i in range(LANES))
-            high = _indices(i + LANES if i & bit else i + bit for i in range(LANES))
+        vector = context.get_value_type(_INTS)
+        source = _address(context, builder, block, (values[2], _I64(0)), vector)
+        target = _address(context, builder, array, values, vector)
+        rows = [builder.load(builder.gep(source, [_I32(row)])) for row in range(LANES)]
+        # Within each four lanes, interleave single lanes, then pairs. Then swap fours and eights.
+        singles = [i & 12 | (i & 3) // 2 | (i & 1) * LANES for i in range(LANES)], 2
+        pairs = [i & 13 | (i & 2) * 8 for i in range(LANES)], 2
+        fours = [i & 11 | (i & 4) * 4 for i in range(LANES)], 4
+        eights = [i & 7 | (i & 8) * 2 for i in range(LANES)], 8
+        for bit, (low, shift) in zip((1, 2, 4, 8), (singles, pairs, fours, eights), strict=True):
+            picks = _indices(low), _indices(i + shift for i in low)
             rows = [
-                builder.shuffle_vector(
-                    rows[row & ~bit], rows[row | bit], high if row & bit else low
-                )
+                builder.shuffle_vector(rows[row & ~bit], rows[row | bit], picks[row & bit > 0])
                 for row in range(LANES)
             ]
-        for row, place in zip(rows, places, strict=True):
-            builder.store(row, place, align=4)
+        for row, lanes in enumerate(rows):  # The first two rounds leave rows 1 and 2 swapped.
+            place = row & 12 | (0, 2, 1, 3)[row & 3]
+            builder.store(lanes, builder.gep(target, [_I32(place)]), align=4)
 
-    return types.void(array, types.intp), lower
+    return types.void(array, types.intp, block), lower
+
+
+@intrinsic
+def held(typing: Any, record: Any) -> Any:
+    """A copy of a record on the stack. No store can change it, so loops need not load it again."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        copy = cgutils.alloca_once(builder, context.get_data_type(record))
+        copy.align = 8
+        cgutils.raw_memcpy(builder, copy, values[0], _I64(record.size), 1)
+        return copy
+
+    return record(record), lower
 
 
 @intrinsic

@@ -9,7 +9,6 @@ circle, from −4 to 4: between −1 and 1 they are a level frame's slopes, so t
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +23,12 @@ from mazelab.render.cpu.lanes import (
     bits,
     dimmed,
     gather,
+    gather_stored,
+    held,
     lane_numbers,
     load,
+    permute,
+    prefetch,
     repeated,
     square_root,
     store,
@@ -35,7 +38,7 @@ from mazelab.render.cpu.lanes import (
 )
 from mazelab.render.cpu.rays import absolute, along_face, cast, clamp
 from mazelab.render.cpu.strips import blended, is_solid, overlaps, prepare, write_labels
-from mazelab.render.cpu.view import RAYS_PER_COLUMN, SLOPES, Scratch, View
+from mazelab.render.cpu.view import RAYS_PER_COLUMN, SLOPES, Fan, Scratch, View
 from mazelab.render.uniforms import FLOOR_SHARPNESS, NEAR, SKY_DEPTH
 from mazelab.sim.state import Record, World
 
@@ -46,54 +49,84 @@ _FACING, _IS_DOOR, _OPENING, _THEME, _PICTURE = 9, 11, 12, 16, 21
 _ARCTANGENT = (0.9998660, -0.3302995, 0.1801410, -0.0851330, 0.0208351)
 
 
-class _Rays(NamedTuple):
-    right: Lanes
-    ahead: float
-    up: float
-
-
 @inner
 def draw(
     world: World,
     env: int,
     view: View,
     scratch: Scratch,
-    fan: np.ndarray,
+    fan: Fan,
     rgb: np.ndarray,
-    depth: np.ndarray,
+    depths: np.ndarray,
     labels: np.ndarray,
 ) -> None:
     """Outputs that have no rows are not wanted."""
     order = scratch.order[: prepare(world, env, view, scratch)]
-    uniforms, camera, level = view.uniforms[0], scratch.camera[0], world.levels[env]
+    uniforms, camera, level = held(view.uniforms[0]), held(scratch.camera[0]), world.levels[env]
+    _aim_rows(uniforms, camera, fan.rows)
     reach = _cast_fan(uniforms, camera, level, world.openings[env], fan)
-    width = view.columns.shape[1]
+    nearby = _nearby_floors(uniforms, camera, level)
+    _, strip, words, places, floats, _, _ = scratch
+    width, end = view.columns.shape[1], len(fan.rows) * LANES
     for start in range(0, width, LANES):
         left = min(start, width - LANES)
-        slopes = load(view.columns[SLOPES], left)
-        for row in range(uniforms["frame_height"]):
-            rays = _rays(uniforms, camera, slopes, row)
-            colour, wall_depth, label = _surfaces(view, camera, level, fan, reach, rays)
-            store(scratch.strip, row * LANES, colour)
-            store(scratch.floats, row * LANES, wall_depth)
-            if len(depth):
-                is_floor = label == classes.FLOOR
-                floor_depth = uniforms["eye_height"] / -rays.up
-                store(depth, row * width + left, where(is_floor, floor_depth, wall_depth))
-                store(scratch.ints, row * LANES, label)
+        right = load(view.columns[SLOPES], left)
+        # In short loops the processor overlaps many rows, where one long one would wait for each.
+        for row, rays in enumerate(fan.rows):
+            azimuth = _azimuth(right, rays["ahead"])
+            nearest = clamp(azimuth * (RAYS_PER_COLUMN * uniforms["fx"]), -reach, reach)
+            store(floats, row * LANES, azimuth)
+            store(places, row * LANES, to_int(nearest + (len(fan.walls) // 2 + 0.5)))
+        for at in range(0, end, LANES):
+            store(words, at, gather_stored(fan.walls, places, at))
+        for row, rays in enumerate(fan.rows):
+            at = row * LANES
+            place, light, depth, label = _surface(
+                uniforms, camera, level, nearby, right, rays, load(words, at), load(floats, at)
+            )
+            store(places, at, place)
+            store(words, at, light | label << 16)
+            store(floats, at, depth)
+        for at in range(0, end, LANES):
+            store(strip, at, dimmed(gather_stored(view.texels, places, at), load(words, at)))
+
+        for row in range(len(depths)):
+            label, depth = load(words, row * LANES) >> 16, load(floats, row * LANES)
+            depth = where(label == classes.FLOOR, fan.rows[row]["distance"], depth)
+            store(places, row * LANES, label)
+            store(depths, row * width + left, depth)
         for index in order:
             if overlaps(scratch.panels[index], left):
-                _paint_panel(view, scratch, scratch.panels[index], left, depth)
+                _paint_panel(view, scratch, fan.rows, scratch.panels[index], left, depths)
         for row in range(len(rgb)):
-            store_rgb(rgb, 3 * (row * width + left), load(scratch.strip, row * LANES))
-        write_labels(scratch.ints, left, labels)
+            prefetch(rgb, rgb.size + 3 * (left * len(rgb) + row * LANES))
+            store_rgb(rgb, 3 * (row * width + left), load(strip, row * LANES))
+        write_labels(places, left, labels)
 
 
 @inlined
-def _rays(uniforms: Record, camera: Record, slopes: Lanes, row: int) -> _Rays:
-    down = np.float32((row + 0.5 - uniforms["cy"]) / uniforms["fy"])
-    cos, sin = camera["pitch_cos"], camera["pitch_sin"]
-    return _Rays(slopes, cos + down * sin, sin - down * cos)
+def _aim_rows(uniforms: Record, camera: Record, rows: np.ndarray) -> None:
+    cos, sin, size = camera["pitch_cos"], camera["pitch_sin"], uniforms["texture_size"]
+    for number, row in enumerate(rows):
+        down = (number + 0.5 - uniforms["cy"]) / uniforms["fy"]
+        row["ahead"], row["up"] = cos + down * sin, sin - down * cos
+        if row["up"] < 0:
+            row["distance"] = distance = uniforms["eye_height"] / -row["up"]
+            pixels = min(uniforms["fx"], FLOOR_SHARPNESS * uniforms["fy"] / distance) / distance
+            shift = (np.float32(min(max(pixels, 1), size)).view(np.int32) >> 23) - 127
+            side = 1 << shift
+            row["side"], row["last"], row["shift"] = side, side - 1, shift
+            row["copy_at"] = (2 * size - 2 * side) * (2 * size + side)
+            row["light"] = uniforms["floor_light"] / (1 + uniforms["fade"] * distance)
+
+
+@inlined
+def _azimuth(right: Lanes, ahead: float) -> Lanes:
+    is_lengthwise = absolute(right) <= abs(ahead)
+    side = where(right < 0, -2.0, 2.0)
+    quarter = where(is_lengthwise, side * np.float32(2 if ahead < 0 else 0), side)
+    tangent = where(is_lengthwise, right, -ahead) / where(is_lengthwise, ahead, right)
+    return quarter + clamp(tangent, -1.0, 1.0)
 
 
 @inlined
@@ -104,13 +137,11 @@ def _on_map(camera: Record, right: Lanes, ahead: Lanes) -> tuple[Lanes, Lanes]:
 
 @inlined
 def _cast_fan(
-    uniforms: Record, camera: Record, level: Level, openings: np.ndarray, fan: np.ndarray
+    uniforms: Record, camera: Record, level: Level, openings: np.ndarray, fan: Fan
 ) -> int:
     """Cast the rays that the frame can need, and return how many that is to either side."""
     right, density = uniforms["cx"] / uniforms["fx"], RAYS_PER_COLUMN * uniforms["fx"]
-    top = _rays(uniforms, camera, repeated(right), 0)
-    bottom = _rays(uniforms, camera, repeated(right), uniforms["frame_height"] - 1)
-    ahead = min(top.ahead, bottom.ahead)
+    ahead = min(fan.rows[0]["ahead"], fan.rows[-1]["ahead"])
     widest = 4 if ahead <= 0 else right / ahead if right < ahead else 2 - ahead / right
     reach = math.ceil(widest * density)
 
@@ -125,30 +156,37 @@ def _cast_fan(
         plane = where((hits.facing & 1) == 0, x + dx * hits.depth, y + dy * hits.depth)
         word = to_int(2 * plane + 0.5) | hits.facing << _FACING | hits.opening << _OPENING
         word = word | hits.theme << _THEME | hits.picture << _PICTURE
-        store(fan, len(fan) // 2 + first, word | where(hits.is_door, 1 << _IS_DOOR, 0))
+        store(fan.walls, len(fan.walls) // 2 + first, word | where(hits.is_door, 1 << _IS_DOOR, 0))
     return reach
 
 
 @inlined
-def _surfaces(
-    view: View, camera: Record, level: Level, fan: np.ndarray, reach: int, rays: _Rays
-) -> tuple[Lanes, Lanes, Lanes]:
-    """The colour of 16 pixels, the depth beyond which walls hide panels, and their class."""
-    uniforms = view.uniforms[0]
-    is_lengthwise = absolute(rays.right) <= abs(rays.ahead)
-    side = where(rays.right < 0, -2.0, 2.0)
-    quarter = where(is_lengthwise, side * (2 if rays.ahead < 0 else 0), side)
-    tangent = where(is_lengthwise, rays.right, -rays.ahead)
-    tangent = clamp(tangent / where(is_lengthwise, rays.ahead, rays.right), -1.0, 1.0)
-    ray = clamp((quarter + tangent) * (RAYS_PER_COLUMN * uniforms["fx"]), -reach, reach)
-    word = gather(fan, to_int(ray + (len(fan) // 2 + 0.5)))
+def _nearby_floors(uniforms: Record, camera: Record, level: Level) -> Lanes:
+    """The textures of the 4 × 4 cells around the eye."""
+    x = clamp(camera["x"] - 1.5 + (lane_numbers() & 3), 0.0, camera["level_width"] - 1)
+    y = clamp(camera["y"] - 1.5 + (lane_numbers() >> 2), 0.0, camera["level_height"] - 1)
+    words = gather(level, HEADER + to_int(y) * camera["level_width"] + to_int(x))
+    return textures.floor_at(uniforms, camera, words)
 
-    dx, dy = _on_map(camera, rays.right, rays.ahead)
+
+@inlined
+def _surface(
+    uniforms: Record,
+    camera: Record,
+    level: Level,
+    nearby: Lanes,
+    right: Lanes,
+    rays: Record,
+    word: Lanes,
+    azimuth: Lanes,
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Sixteen pixels' texels, their light, the depth at which walls hide panels, and classes."""
+    dx, dy = _on_map(camera, right, rays["ahead"])
     crosses_x = (word & 1 << _FACING) == 0
     gap = (word & (1 << _FACING) - 1) * 0.5 - where(crosses_x, camera["x"], camera["y"])
     squareness = absolute(where(crosses_x, dx, dy))
     depth = clamp(absolute(gap) / squareness, 1e-3, SKY_DEPTH)
-    drop = (uniforms["wall_height"] - uniforms["eye_height"]) - depth * rays.up
+    drop = (uniforms["wall_height"] - uniforms["eye_height"]) - depth * rays["up"]
     is_sky, is_floor = drop < 0, drop >= uniforms["wall_height"]
     is_wall = (drop >= 0) ^ is_floor
 
@@ -159,21 +197,21 @@ def _surfaces(
         lit = textures.wall_light(uniforms, camera, word >> _FACING & 3, depth)
         at, light = where(is_wall, at, 0), where(is_wall, lit, light)
     if bits(is_floor):
-        distance = uniforms["eye_height"] / -rays.up
-        at = where(is_floor, _floor(uniforms, camera, level, dx, dy, distance), at)
-        floor_light = np.int32(uniforms["floor_light"] / (1 + uniforms["fade"] * distance))
-        light, label = where(is_floor, floor_light, light), where(is_floor, classes.FLOOR, label)
+        x, y = camera["x"] + dx * rays["distance"], camera["y"] + dy * rays["distance"]
+        texture = _floor(uniforms, camera, level, nearby, x, y, is_floor)
+        at = where(is_floor, texture + textures.floor_texel(rays, x, y), at)
+        light, label = where(is_floor, rays["light"], light), where(is_floor, classes.FLOOR, label)
     if bits(is_sky):
-        at = where(is_sky, _sky(uniforms, camera, rays, quarter, tangent), at)
+        at = where(is_sky, _sky(uniforms, camera, right, rays, azimuth), at)
         label = where(is_sky, classes.SKY, label)
-    return dimmed(gather(view.texels, at), light), where(is_sky, SKY_DEPTH, depth), label
+    return at, light, where(is_sky, SKY_DEPTH, depth), label
 
 
 @inlined
 def _wall(
     uniforms: Record,
     camera: Record,
-    rays: _Rays,
+    rays: Record,
     word: Lanes,
     depth: Lanes,
     squareness: Lanes,
@@ -201,10 +239,10 @@ def _wall(
 
 @inlined
 def _pixels_per_cell(
-    uniforms: Record, camera: Record, rays: _Rays, depth: Lanes, squareness: Lanes
+    uniforms: Record, camera: Record, rays: Record, depth: Lanes, squareness: Lanes
 ) -> tuple[Lanes, Lanes]:
     """Along an upright surface, and down it. Looking steeply along it shortens it."""
-    steepness = abs(rays.up * camera["pitch_sin"])
+    steepness = abs(rays["up"] * camera["pitch_sin"])
     scale = squareness / depth
     slant = where(squareness > steepness, squareness, steepness)
     return scale * uniforms["fx"], scale * uniforms["fy"] / slant
@@ -218,19 +256,29 @@ def _texel(size: int, pixels_wide: Lanes, pixels_high: Lanes, u: Lanes, v: Lanes
 
 @inlined
 def _floor(
-    uniforms: Record, camera: Record, level: Level, dx: Lanes, dy: Lanes, distance: float
+    uniforms: Record,
+    camera: Record,
+    level: Level,
+    nearby: Lanes,
+    x: Lanes,
+    y: Lanes,
+    is_used: Lanes,
 ) -> Lanes:
-    x = clamp(camera["x"] + dx * distance, 0.0, camera["level_width"] - 1)
-    y = clamp(camera["y"] + dy * distance, 0.0, camera["level_height"] - 1)
-    words = gather(level, HEADER + to_int(y) * camera["level_width"] + to_int(x))
-    pixels = min(uniforms["fx"], FLOOR_SHARPNESS * uniforms["fy"] / distance) / distance
-    side = textures.side_for(repeated(pixels), uniforms["texture_size"])
-    at = textures.column_at(uniforms["texture_size"], side, side, x - to_int(x))
-    return textures.floor_at(uniforms, camera, words) + at + to_int((y - to_int(y)) * side)
+    """The floor's texture at some points. Most are near enough to need no gather."""
+    column = to_int(x) - np.int32(np.floor(camera["x"] - 1.5))
+    row = to_int(y) - np.int32(np.floor(camera["y"] - 1.5))
+    if not bits(is_used & ((column | row) >> 2 != 0)):
+        return permute(nearby, column | row << 2)
+    column = to_int(clamp(x, 0.0, camera["level_width"] - 1))
+    row = to_int(clamp(y, 0.0, camera["level_height"] - 1))
+    words = gather(level, HEADER + row * camera["level_width"] + column)
+    return textures.floor_at(uniforms, camera, words)
 
 
 @inlined
-def _sky(uniforms: Record, camera: Record, rays: _Rays, quarter: Lanes, tangent: Lanes) -> Lanes:
+def _sky(uniforms: Record, camera: Record, right: Lanes, rays: Record, azimuth: Lanes) -> Lanes:
+    quarter = (to_int(azimuth + 7) & ~1) - 6
+    tangent = azimuth - quarter
     square, (a, b, c, d, e) = tangent * tangent, _ARCTANGENT
     angle = tangent * (a + square * (b + square * (c + square * (d + square * e))))
     turn = uniforms["sky_turn"]
@@ -238,8 +286,8 @@ def _sky(uniforms: Record, camera: Record, rays: _Rays, quarter: Lanes, tangent:
     column = column + camera["sky_start"]
     column = where(column < 0, column + turn, where(column < turn, column, column - turn))
 
-    sideways = camera["sky_roundness"] * rays.right * rays.right
-    slope = rays.up / square_root(sideways + (rays.ahead * rays.ahead + 1e-12))
+    sideways = camera["sky_roundness"] * right * right
+    slope = rays["up"] / square_root(sideways + (rays["ahead"] ** 2 + np.float32(1e-12)))
     excess, cap_rows = slope - uniforms["top_slope"], uniforms["sky_cap_rows"]
     row = where(excess > 0, cap_rows / (1 + excess), cap_rows - excess * uniforms["fy"])
     row = to_int(clamp(row, 0.0, uniforms["sky_rows"] - 1)) - cap_rows
@@ -248,19 +296,19 @@ def _sky(uniforms: Record, camera: Record, rays: _Rays, quarter: Lanes, tangent:
 
 @inlined
 def _paint_panel(
-    view: View, scratch: Scratch, panel: Record, left: int, depths: np.ndarray
+    view: View, scratch: Scratch, rows: np.ndarray, panel: Record, left: int, depths: np.ndarray
 ) -> None:
     uniforms, camera = view.uniforms[0], scratch.camera[0]
     slopes = load(view.columns[SLOPES], left)
     gap = panel["ahead"] * panel["span_right"] - panel["right"] * panel["span_ahead"]
     for row in range(panel["first_row"], panel["end_row"]):
-        rays, at = _rays(uniforms, camera, slopes, row), row * LANES
-        crossing = panel["span_right"] * rays.ahead - slopes * panel["span_ahead"]
+        rays, at = rows[row], row * LANES
+        crossing = panel["span_right"] * rays["ahead"] - slopes * panel["span_ahead"]
         u, depth = (
-            (slopes * panel["ahead"] - rays.ahead * panel["right"]) / crossing,
+            (slopes * panel["ahead"] - rays["ahead"] * panel["right"]) / crossing,
             gap / crossing,
         )
-        v = (panel["top"] - uniforms["eye_height"] - depth * rays.up) / panel["tall"]
+        v = (panel["top"] - uniforms["eye_height"] - depth * rays["up"]) / panel["tall"]
         is_hit = (u >= panel["hidden"]) & (u < 1) & (v >= 0) & (v < 1)
         is_hit = is_hit & (depth > NEAR) & (depth < load(scratch.floats, at))
         if not bits(is_hit):

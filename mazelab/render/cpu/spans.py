@@ -18,10 +18,11 @@ from mazelab.render.cpu.lanes import (
     lane_numbers,
     load,
     lowest,
+    new_block,
     permute,
     store,
+    store_transposed,
     to_int,
-    transpose,
     where,
 )
 from mazelab.render.cpu.rays import Hits, absolute, clamp
@@ -120,6 +121,7 @@ def covers(span: Span, row: int) -> Lanes:
 @inlined
 def sample(view: View, span: Span, scratch: Scratch, strip: np.ndarray) -> None:
     """Fill the span's rows of a strip with its texels. Where it has none, they are arbitrary."""
+    block = new_block()
     store(scratch.floats, 0, span.texels_per_row)
     for row in range(lowest(span.top), highest(span.bottom), LANES):
         position = span.texel_at_row_0 + span.texels_per_row * row
@@ -130,5 +132,5 @@ def sample(view: View, span: Span, scratch: Scratch, strip: np.ndarray) -> None:
             per_row, start = scratch.floats[column], scratch.floats[LANES + column]
             texels = load(view.texels, scratch.ints[column])
             texels = permute(texels, to_int(lane_numbers() * per_row + start))
-            store(strip, (row + column) * LANES, texels)
-        transpose(strip, row * LANES)
+            store(block, column * LANES, texels)
+        store_transposed(strip, row * LANES, block)

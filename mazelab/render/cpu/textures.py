@@ -27,6 +27,13 @@ def floor_at(uniforms: Record, camera: Record, cell_words: Lanes) -> Lanes:
 
 
 @inlined
+def floor_texel(row: Record, x: Lanes, y: Lanes) -> Lanes:
+    """Within its texture, for points that one row of pixels shows."""
+    across, along = to_int(x * row["side"]) & row["last"], to_int(y * row["side"]) & row["last"]
+    return (across << row["shift"] | along) + row["copy_at"]
+
+
+@inlined
 def _drawn(theme: Lanes, step: int, start: int, count: int) -> Lanes:
     return (theme * step + start >> 16) * count >> 16
 

@@ -15,7 +15,16 @@ from mazelab.render.uniforms import FLOOR_SHARPNESS, uniforms_for
 from mazelab.scene import Sprite
 
 RAYS_PER_COLUMN = 2  # in the fan that a pitched frame casts
-_FLOOR_ROW = np.dtype([("distance", "f4"), ("size", "i4"), ("copy_at", "i4"), ("light", "i4")])
+# The floor in one row of pixels: how far it is, which copy of a texture it shows, and its light.
+# That copy's side is `last` + 1 and 2 to the power of `shift`.
+_FLOOR_ROW = np.dtype(
+    [
+        ("distance", "f4"),
+        ("side", "f4"),
+        *((n, "i4") for n in ("last", "shift", "copy_at", "light")),
+    ]
+)
+_PITCHED_ROW = np.dtype([("ahead", "f4"), ("up", "f4"), *_FLOOR_ROW.descr])
 SLOPES, SKY_OFFSETS = range(2)
 
 
@@ -41,6 +50,13 @@ class Scratch(NamedTuple):
     order: np.ndarray
 
 
+class Fan(NamedTuple):
+    """What a thread needs besides, for pitched frames."""
+
+    walls: np.ndarray  # a word for each ray of a full turn; the middle one looks straight ahead
+    rows: np.ndarray  # _PITCHED_ROW
+
+
 def view_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...]) -> View:
     atlas = atlas_for(optics, look, sprites)
     fx, fy, cx, cy = optics.intrinsics
@@ -51,9 +67,10 @@ def view_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...]) -> View:
     rows = np.zeros(optics.height, _FLOOR_ROW)
     distance = optics.scene.eye_height * fy / np.maximum(np.arange(optics.height) + 0.5 - cy, 0.25)
     pixels_per_cell = np.minimum(fx / distance, FLOOR_SHARPNESS * fy / distance**2)
-    rows["distance"] = distance
-    rows["size"] = size = 2 ** np.floor(np.log2(pixels_per_cell.clip(1, atlas.size)))
-    rows["copy_at"] = (2 * atlas.size - 2 * size) * (2 * atlas.size + size)
+    rows["distance"], rows["shift"] = distance, np.log2(pixels_per_cell.clip(1, atlas.size))
+    side = 1 << rows["shift"]
+    rows["side"], rows["last"] = side, side - 1
+    rows["copy_at"] = (2 * atlas.size - 2 * side) * (2 * atlas.size + side)
     rows["light"] = look.light.floor / (1 + look.light.fade * distance)
     columns = np.array([slopes, sky_offsets], np.float32)
     return View(uniforms_for(optics, look, atlas), atlas.texels, atlas.billboards, columns, rows)
@@ -67,9 +84,9 @@ def scratch_for(optics: Optics, panel_limit: int) -> Scratch:
     return Scratch(np.zeros(1, CAMERA), strip, layer, ints, floats, panels, order)
 
 
-def fan_for(optics: Optics) -> np.ndarray:
-    """Room for the rays of a full turn, whose middle one looks straight ahead."""
-    return np.zeros(2 * (math.ceil(4 * RAYS_PER_COLUMN * optics.intrinsics[0]) + LANES), np.int32)
+def fan_for(optics: Optics) -> Fan:
+    rays = 2 * (math.ceil(4 * RAYS_PER_COLUMN * optics.intrinsics[0]) + LANES)
+    return Fan(np.zeros(rays, np.int32), np.zeros(optics.height, _PITCHED_ROW))
 
 
 def _aligned(count: int, dtype: type) -> np.ndarray:
