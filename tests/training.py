@@ -5,10 +5,9 @@ import sys
 
 from helpers import ROOT
 from mazelab_agents.core import storage
-from mazelab_agents.presets import configure
-from mazelab_agents.reports.records import read_columns
-from mazelab_agents.runs.folder import RunFolder
-from mazelab_agents.train import launch
+from mazelab_agents.runs.plan import plan_run
+from mazelab_agents.runs.records import read_columns
+from mazelab_agents.train import complete
 
 TASK = """
 [level]
@@ -19,6 +18,7 @@ max_rooms = 2
 seconds = 4
 """
 TINY = {
+    "learners": 1,
     "num_env": 4,
     "rollout_steps": 32,
     "minibatches": 2,
@@ -51,9 +51,8 @@ def documented_bonus(folder):
 
 
 def train(workdir, settings):
-    config = configure(settings)
-    launch(workdir, config)
-    return RunFolder.of(workdir, config)
+    complete(run := plan_run(workdir, settings))
+    return run.folder
 
 
 def flags(settings):

@@ -2,9 +2,11 @@
 
 import logging
 
+from mazelab_agents.agent import Agent, load
 from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.core.rollout import Rollout
+from mazelab_agents.train import train
 
-__all__ = ["Bonus", "Rollout"]
+__all__ = ["Agent", "Bonus", "Rollout", "load", "train"]
 
 logging.getLogger(__name__).setLevel(logging.INFO)  # Progress goes to each run's log.txt.

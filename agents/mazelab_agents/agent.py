@@ -1,96 +1,122 @@
 """A trained agent, loaded from a run's folder or from one of its files."""
 
 import dataclasses
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-import mazelab
 from mazelab import UsageError
-from mazelab_agents.bonuses.registry import bonus_class
-from mazelab_agents.config import METHODS, Config, canonical_scenario
+from mazelab_agents.config import Config
 from mazelab_agents.core import storage
-from mazelab_agents.core.envs import make_env
-from mazelab_agents.core.evaluation import Evaluation, evaluate
-from mazelab_agents.core.rollout import Rollout
-from mazelab_agents.networks.policy import Policy, sample
-from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.core.actions import positions
+from mazelab_agents.core.envs import action_table, appearance
+from mazelab_agents.core.evaluation import evaluate, sampling
+from mazelab_agents.core.protocols import Actor, Saved
+from mazelab_agents.core.sampler import Sampler
+from mazelab_agents.core.saved_files import find_agent, run_folder_of
+from mazelab_agents.networks.acting import compact_actor
+from mazelab_agents.networks.architecture import PatchGrid
+from mazelab_agents.networks.runtime import start_tensorflow
+from mazelab_agents.runs.inputs import from_copies
+from mazelab_agents.scenarios import canonical_scenario
 
-BUNDLED = Path(__file__).with_name("sparse_doors.npz")
+BUNDLED = {None: Path(__file__).with_name("sparse_doors.npz")}
 
 
-class TrainedAgent:
-    def __init__(self, source: Path | None, scenario: str | None = None) -> None:
-        self._saved = _load(source or BUNDLED)
-        config = Config(**self._saved.facts["config"])
-        scenario = canonical_scenario(scenario or config.scenario)
-        # Where it trained says nothing about this machine's cache or GPU.
-        self.config = dataclasses.replace(config, scenario=scenario, cache_dir="", renderer="cpu")
-        with make_env(self.config, "test") as env:
-            self._policy = Policy(self.config, env.action_names)
-        try:
-            self._policy.model.restore(storage.within("policy", self._saved.arrays))
-        except UsageError:
-            if scenario == config.scenario:
-                raise
+def load(run: str | os.PathLike[str] | None = None, *, seed: int | None = None) -> "Agent":
+    """The agent in a run's folder or .npz file, or the bundled one. `seed` seeds its sampling."""
+    return Agent(Trained(run), seed)
+
+
+class Agent:
+    """Plays a batch of envs, and keeps its own memory of each."""
+
+    def __init__(self, trained: "Trained", seed: int | None) -> None:
+        self._trained, self._random = trained, np.random.default_rng(seed)
+        self._sampler: Sampler | None = None
+
+    @property
+    def env_options(self) -> dict[str, Any]:
+        """For `gym.make_vec`: the frames and actions that it was trained with."""
+        config = self._trained.with_copies("look")
+        actions = config.action_set or self._trained.action_table.tolist()
+        return appearance(config) | {"action_set": actions}
+
+    def act(self, frames: np.ndarray, rewards: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+        """An action for each env. `rewards` came with the frames; `is_first` marks new episodes."""
+        frames, config = np.asarray(frames), self._trained.config
+        if frames.shape[1:] != (config.height, config.width, 3) or frames.dtype != np.uint8:
             raise UsageError(
-                f"{scenario} has other actions than {config.scenario}, where this agent trained."
-            ) from None
+                f"frames must be uint8 of shape (envs, {config.height}, {config.width}, 3), not "
+                f"{frames.dtype} of {frames.shape}. Make the envs with the agent's env_options."
+            )
+        rewards, is_first = np.asarray(rewards, np.float32), np.asarray(is_first, bool)
+        if not rewards.shape == is_first.shape == (len(frames),):
+            raise UsageError(f"rewards and is_first must each have the shape ({len(frames)},).")
+        if self._sampler and len(self._sampler.values) == len(frames):
+            self._sampler.observe(rewards, is_first)
+        elif self._sampler and not is_first.all():
+            raise UsageError("The number of envs can change only when is_first is true for all.")
+        else:
+            self._sampler = Sampler(self._trained.actor, len(frames), self._random)
+        return self._sampler.act(frames)
 
-    def evaluate(self, split: str, episodes: int) -> Evaluation:
-        return evaluate(self.config, self._policy, split, episodes)
 
-    def film(self, path: Path, split: str, level: int, steps: int | None) -> None:
-        """Record an episode. A bonus from the user's own file is neither run nor drawn."""
-        method = self.config.method if self.config.method in METHODS else "ppo"
-        config = dataclasses.replace(
-            self.config, num_env=1, minibatches=1, overlap=False, r_networks_path=""
+class Trained:
+    """What a run has left: its settings, its policy, and its bonus's state."""
+
+    def __init__(self, run: str | os.PathLike[str] | None) -> None:
+        file, self.saved = find_agent(BUNDLED.get(run, run))  # type: ignore[arg-type]
+        self._folder, self._inputs = run_folder_of(file), self.saved.metadata.get("inputs", {})
+        # Where it trained says nothing about this machine's cache or GPU.
+        recorded = Config(**self.saved.metadata["config"])
+        self.config = dataclasses.replace(recorded, cache_dir="", renderer="cpu")
+        self.actor = _actor(self.with_copies("network"), self.saved)
+
+    @property
+    def action_table(self) -> np.ndarray:
+        if table := self.saved.metadata.get("action_table"):
+            return np.array(table)
+        return action_table(self.config)  # Format 1 has none.
+
+    def with_copies(self, *settings: str) -> Config:
+        """The settings, with the run's own copies of the files that these ones name."""
+        inputs = {k: entry for k, entry in self._inputs.items() if k.partition("/")[0] in settings}
+        return from_copies(self.config, inputs, self._folder)
+
+    def playing(self, **changes: Any) -> tuple[Config, np.ndarray]:
+        """The settings of envs with these changes, and the policy's number for each action."""
+        if "scenario" in changes:
+            changes["scenario"] = canonical_scenario(changes["scenario"])
+        config = self.with_copies(*{"scenario", "look"} - changes.keys())
+        config = dataclasses.replace(config, **changes)
+        own, theirs = self.action_table, action_table(config)
+        if (choices := positions(theirs, own)) is not None:
+            return config, choices
+        if positions(own, theirs) is not None:  # It leaves the task's other actions unused.
+            return dataclasses.replace(config, action_set=own), np.arange(len(own))
+        raise UsageError(
+            f"{config.scenario_name} has other actions than {self.config.scenario_name}, where "
+            "this agent trained. One set must be a part of the other."
         )
-        bonus = bonus_class(method)(config, self._policy.action_count)
-        bonus.restore(_weights(storage.within("bonus", self._saved.arrays)))
-        actor, context = self._policy.actor(), self._policy.new_context(1)
-        random = np.random.default_rng(level)
 
-        with make_env(config, split) as env, mazelab.Recorder(env, path) as video:
-            frame, info = env.reset(seed=level, options={"level": level})
-            step = Rollout.empty(1, 1, frame.shape)
-            step.see(1, slice(1), frame, info)
-            score, reach = 0.0, 1e-9
-            video.add(info, "score 0")
-            for _ in range(steps or env.max_episode_steps):
-                step.roll_over()
-                logits, _, memory = actor(step.frames[0], context)
-                step.actions[0] = sample(logits, random)
-                frame, reward, terminated, truncated, info = env.step(int(step.actions[0, 0]))
-                step.see(1, slice(1), frame, info)
-                step.rewards[0], score = reward, score + reward
-                self._policy.advance(
-                    context, memory, step.actions[0], step.rewards[0], step.ended[0]
-                )
-                earned = float(bonus.rewards(step)[0, 0])
-                reach = max(reach, abs(earned))
-                if method == "ppo":
-                    video.add(info, f"score {score:g}")
-                else:
-                    video.add(info, f"score {score:g}   bonus {earned:+.2f}", earned / reach)
-                if terminated or truncated:
-                    break
+    def evaluate(self, config: Config, choices: np.ndarray, split: str, count: int) -> np.ndarray:
+        """(tasks, count) scores, in the envs that `playing` described."""
+        return evaluate(config, sampling(config, self.actor, split, choices), split, count)
 
 
-def _load(source: Path) -> storage.Saved:
-    folder = RunFolder(source)
-    if not source.is_dir():
-        saved: storage.Saved | None = storage.load_arrays(source)
-    elif folder.agent_file.exists():
-        saved = storage.load_arrays(folder.agent_file)
-    else:
-        saved = folder.newest_checkpoint()
-    if saved is None or "config" not in saved.facts:
-        runs = sorted(str(file.parent) for file in source.rglob("config.json"))
-        hint = f" Runs below it: {', '.join(runs)}." if runs else ""
-        raise UsageError(f"{source} holds no agent or checkpoint.{hint}")
-    return saved
+def _actor(config: Config, saved: Saved) -> Actor:
+    arrays = storage.within("policy", saved.arrays)
+    weights = {name: array for name, array in arrays.items() if name.startswith("weight")}
+    if config.network == "compact":
+        ordered = [weights[f"weight_{i}"] for i in range(len(weights))]
+        return compact_actor(PatchGrid(config), ordered)
+    start_tensorflow(threads=1)
+    from mazelab_agents.networks.policy import Policy
 
-
-def _weights(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name: array for name, array in arrays.items() if "weight_" in name}
+    table = saved.metadata.get("action_table") or action_table(config)
+    policy = Policy(config, len(table), None)
+    policy.optimizer.restore(weights)
+    return policy.actor()

@@ -1,14 +1,18 @@
 """Presets, and how a run's settings are put together from them and the user's own."""
 
-import dataclasses
-import difflib
 from collections.abc import Mapping
 from typing import Any
 
 from mazelab import UsageError
-from mazelab_agents.config import Config, canonical_scenario
+from mazelab._common.checks import one_of
+from mazelab_agents.config import FIELDS, Config
+from mazelab_agents.core.saved_files import find_agent
+from mazelab_agents.scenarios import canonical_scenario, scores_coverage
+from mazelab_agents.settings import checked, own_fields
 
-_PAPER: dict[str, Any] = {
+Settings = dict[str, Any]  # by their flags' names
+
+_PAPER: Settings = {
     "num_env": 12,
     "width": 160,
     "height": 120,
@@ -46,7 +50,7 @@ _PAPER: dict[str, Any] = {
 }
 _PAPER_PPO = {"learning_rate": 1.9307e-4, "entropy_weight": 0.0010941}
 # Those of `fast` were chosen on validation levels: see docs/results.md.
-_BY_METHOD: dict[tuple[str, str], dict[str, Any]] = {
+_BY_METHOD: dict[tuple[str, str], Settings] = {
     ("fast", "ppo"): {"entropy_weight": 0.05},
     ("fast", "ppo_plus_ec"): {"r_history": 1024},
     ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.15},
@@ -58,24 +62,55 @@ _BY_METHOD: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 
-def configure(overrides: Mapping[str, Any]) -> Config:
-    names = [field.name for field in dataclasses.fields(Config)]
-    for name in overrides:
-        if name not in names:
-            close = "".join(
-                f" Did you mean {n!r}?" for n in difflib.get_close_matches(name, names, 1)
-            )
-            raise UsageError(f"Unknown setting {name!r}.{close} Valid choices: {', '.join(names)}.")
-    basics = Config(**{key: overrides[key] for key in names[:4] if key in overrides})
-    scenario = canonical_scenario(basics.scenario)
-    values: dict[str, Any] = {
-        "seed": basics.run_number,
-        "overlap": bool(overrides.get("num_workers")),
+# What shapes a policy's weights or gives them their meaning, and so passes on with `init_from`.
+_INHERITED = (
+    *("network", "width", "height", "action_set", "patch_width", "patch_height", "patch_features"),
+    *("hidden_units", "mirrored", "recurrent", "memory_units", "embedding_size"),
+)
+_NAMING = ("method", "scenario", "preset", "run_number")
+
+
+def configure(given: Mapping[str, Any], bonus: type = object) -> Config:
+    """A new run's settings. `bonus` may declare some of its own."""
+    settings = checked_settings(given, bonus)
+    return as_config(defaults(settings, bonus) | settings)
+
+
+def checked_settings(given: Mapping[str, Any], bonus: type) -> Settings:
+    own = {field.name: field for field in own_fields(bonus)}
+    for name in own.keys() & {*FIELDS, "workdir", "config", "help"}:
+        raise UsageError(f"{bonus.__name__}.Settings.{name} is taken. Give it another name.")
+    fields = FIELDS | own
+    settings = {
+        name: checked(fields[one_of("setting", name, fields)], given[name]) for name in given
     }
-    if basics.preset == "paper":
+    if "scenario" in settings:
+        settings["scenario"] = canonical_scenario(settings["scenario"])
+    return settings
+
+
+def naming(settings: Settings) -> Config:
+    """Only the settings that name a run's folder and choose its preset."""
+    return Config(**{name: settings[name] for name in _NAMING if name in settings})
+
+
+def defaults(settings: Settings, bonus: type) -> Settings:
+    """Every setting's value for a new run that was given these, unless it is one of them."""
+    named = naming(settings)
+    values = Config().flat() | {"seed": named.run_number}
+    values |= {"overlap": bool(settings.get("num_workers"))}
+    if named.preset == "paper":
         values |= _PAPER
-        if scenario.startswith("noreward"):
+        if all(map(scores_coverage, named.scenarios)):
             values["memory_replacement"] = "fifo"
-    values |= _BY_METHOD.get((basics.preset, basics.method), {})
-    values |= {**overrides, "scenario": scenario}
-    return Config(**values)
+    values |= _BY_METHOD.get((named.preset, named.method), {})
+    if source := settings.get("init_from"):
+        parent = Config(**find_agent(source)[1].metadata["config"])
+        values |= {name: getattr(parent, name) for name in _INHERITED}
+    return values | {field.name: checked(field, field.default) for field in own_fields(bonus)}
+
+
+def as_config(settings: Settings) -> Config:
+    shared = {name: value for name, value in settings.items() if name in FIELDS}
+    own = {name: value for name, value in settings.items() if name not in FIELDS}
+    return Config(**shared, bonus_settings=own)

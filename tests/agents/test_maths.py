@@ -14,11 +14,14 @@ from mazelab_agents.bonuses.episodic.r_network import RNetwork
 from mazelab_agents.bonuses.grid_oracle import GridOracle
 from mazelab_agents.bonuses.icm import IntrinsicCuriosity, surprise
 from mazelab_agents.config import Config
+from mazelab_agents.core.advantages import estimate_advantages
+from mazelab_agents.core.sampler import IS_CONTINUING, LAST_ACTION, MEMORY, Sampler, sample
+from mazelab_agents.networks.architecture import PatchGrid
 from mazelab_agents.networks.encoders import Patches
-from mazelab_agents.networks.policy import IS_CONTINUING, LAST_ACTION, MEMORY, Policy, sample
-from mazelab_agents.networks.ppo import Learner, advantages, policy_loss, value_loss
+from mazelab_agents.networks.policy import Policy
+from mazelab_agents.networks.ppo import policy_loss, value_loss
 
-ACTIONS = ("forward", "left", "right", "strafe_left", "strafe_right")
+OPPOSITES = np.array([0, 2, 1, 4, 3])  # of forward, left, right, strafe left and strafe right
 
 
 @pytest.fixture
@@ -44,15 +47,15 @@ def logit(probability):
 )
 def test_advantages(ended, final_value, expected):
     rewards, values = column(1.0, 0, 2), column(1.0, 2, 3, 4)
-    found = advantages(
+    found = estimate_advantages(
         rewards, values, column(0, final_value, 0), column(False, ended, False), 0.5, 0.5
     )
     assert found[:, 0].tolist() == expected
 
 
 def test_the_clipped_losses():
-    ratios, gains = tf.constant([1.5, 0.5, 1.5, 0.5]), tf.constant([1.0, 1, -1, -1])
-    assert policy_loss(tf.math.log(ratios), gains, 0.2).numpy() == pytest.approx(
+    ratios, advantages = tf.constant([1.5, 0.5, 1.5, 0.5]), tf.constant([1.0, 1, -1, -1])
+    assert policy_loss(tf.math.log(ratios), advantages, 0.2).numpy() == pytest.approx(
         -(1.2 + 0.5 - 1.5 - 0.8) / 4
     )
     values, old, returns = tf.constant([[1.0, 1], [0, 0], [2, -1]])
@@ -67,38 +70,39 @@ def test_actions_are_sampled_by_their_probabilities(random):
 
 @pytest.mark.parametrize("wide", [4, 2])
 def test_patches_are_a_strided_convolution(random, wide):
-    layer = Patches(Config(patch_width=wide, patch_height=6))
+    grid = PatchGrid(Config(patch_width=wide, patch_height=6))
+    layer = Patches(grid, 16)
     frames = random.integers(256, size=(2, 24, 32, 3), dtype=np.uint8)
     kernel = tf.reshape(layer.kernel, (6, wide, 3, -1))
     expected = tf.nn.relu(tf.nn.conv2d(np.float32(frames) / 64 - 2, kernel, (6, wide), "VALID"))
-    features = layer(layer.cut(frames))
+    features = layer(grid.cut(frames))
     assert features.numpy() == pytest.approx(expected.numpy().reshape(2, -1), abs=1e-4)
 
 
 def test_the_update_graph_does_not_grow_with_the_gradient_steps():
-    def operations(steps):
-        config = Config(epochs=steps // 4, minibatches=4)
-        shapes = [(4096, 32, 72), (4096, 3), (4096, 5), (steps, 1024), (2,)]
-        specs = map(tf.TensorSpec, shapes, ("uint8", "float32", "float32", "int32", "float32"))
-        traced = tf.function(Learner(config, Policy(config, ACTIONS)).graph, autograph=False)
-        graph = traced.get_concrete_function(*specs).graph.as_graph_def()
-        return len(graph.node) + sum(len(function.node_def) for function in graph.library.function)
+    def traced_losses(steps):
+        policy, calls = Policy(Config(), 5, None), []
 
-    assert operations(4) == operations(512)
+        def loss(step, frames):
+            calls.append(step)
+            return [tf.reduce_mean(policy.unroll(frames[step], np.zeros((1, MEMORY)), 1)[1])]
+
+        policy.optimizer.minimizer(loss, 1)(1e-3, np.zeros((steps, 1, 32, 72), np.uint8))
+        assert policy.optimizer.state()["adam_16"] == steps
+        return len(calls)
+
+    assert traced_losses(4) == traced_losses(64) == 1
 
 
 def test_training_sees_the_memory_that_acting_had(random):
-    config = Config(recurrent=True, num_env=3)
-    policy = Policy(config, ACTIONS)
+    policy = Policy(Config(recurrent=True), 5, OPPOSITES)
     frames = random.integers(256, size=(8, 3, 24, 32, 3), dtype=np.uint8)
-    context, contexts, values = policy.new_context(3), [], []
+    sampler, contexts, values = Sampler(policy.actor(), 3, random), [], []
     for t in range(8):
-        contexts.append(context.copy())
-        _, value, memory = policy.actor()(frames[t], context)
-        values.append(value)
-        policy.advance(
-            context, memory, random.integers(4, size=3), random.random(3), np.arange(3) == t - 3
-        )
+        contexts.append(sampler.contexts.copy())
+        sampler.act(frames[t])
+        values.append(sampler.values.copy())
+        sampler.observe(random.random(3), np.arange(3) == t - 3)
     prepared = policy.prepare(np.concatenate(frames[2:]))
     unrolled = policy.unroll(prepared, np.concatenate(contexts[2:]), length=6)[1]
     assert unrolled.numpy().reshape(6, 3) == pytest.approx(np.array(values[2:]), abs=1e-4)
@@ -106,14 +110,14 @@ def test_training_sees_the_memory_that_acting_had(random):
 
 
 def lopsidedly_trained(config, frames, contexts):
-    policy = Policy(config, ACTIONS)
+    policy = Policy(config, 5, OPPOSITES)
 
-    def loss_of(step):
+    def loss_of(step, steps):
         logits, values, _ = policy.unroll(policy.prepare(frames), contexts, length=1)
         liking = tf.reduce_mean(tf.nn.log_softmax(logits)[:, 1])
         return [tf.reduce_mean(tf.square(values - 1)) - liking]
 
-    policy.model.descend(loss_of, steps=5, rate=1e-3, figures=1)
+    policy.optimizer.minimizer(loss_of, metric_count=1)(1e-3, np.arange(5))
     return policy
 
 
@@ -138,7 +142,7 @@ def test_acting_and_learning_run_the_same_network(random, settings):
 
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_a_mirrored_frame_exchanges_left_and_right(random, recurrent):
-    config, opposites = Config(recurrent=recurrent), [0, 2, 1, 4, 3]
+    config, opposites = Config(recurrent=recurrent), OPPOSITES
     frames, contexts = situations(config, random)
     actor = lopsidedly_trained(config, frames, contexts).actor()
     logits, values, memories = actor(frames, contexts)

@@ -5,15 +5,16 @@ import pytest
 
 from mazelab_agents.config import Config
 from mazelab_agents.core.collector import Collector
-from mazelab_agents.core.timing import Clock
+from mazelab_agents.core.sampler import Sampler
+from mazelab_agents.core.scores import Scorer
 from mazelab_agents.networks.policy import Policy
-from mazelab_agents.networks.ppo import Learner
+from mazelab_agents.networks.ppo import PPO
 
 ENVS = 32
 
 
 class CueEnvs:
-    groups = (slice(0, ENVS),)
+    num_envs, groups = ENVS, (slice(0, ENVS),)
     single_observation_space = np.zeros((8, 8, 3))
     max_episode_steps = 4
 
@@ -50,14 +51,12 @@ class CueEnvs:
 def test_only_the_recurrent_policy_remembers_the_cue(recurrent):
     shape = {"width": 8, "height": 8, "patch_width": 4, "patch_height": 4, "sequence_length": 8}
     config = Config(recurrent=recurrent, num_env=ENVS, rollout_steps=16, minibatches=2, **shape)
-    policy, clock, random = Policy(config, ("red", "green")), Clock(), np.random.default_rng(0)
-    collector, learner = Collector(config, CueEnvs(), policy, clock), Learner(config, policy)
-    collector.begin()
+    policy, random = Policy(config, 2, None), np.random.default_rng(0)
+    sampler, ppo = Sampler(policy.actor(), ENVS, random), PPO(config, policy, random)
+    collector = Collector(CueEnvs(), sampler, Scorer(["cue"], ENVS), config.rollout_steps)
+    collector.begin(seed=0)
     for update in range(60):
-        collector.collect(random)
-        learner.learn(
-            collector.rollout, collector.opinions, collector.rollout.rewards, update / 60, random
-        )
-    clock.close()
-    score = np.mean(collector.recent, axis=0)[0]
+        episodes = collector.collect(policy.actor())
+        ppo.learn(collector.rollout, collector.predictions, collector.rollout.rewards, update / 60)
+    score = np.mean([episode.score for episode in episodes])
     assert score > 0.9 if recurrent else score < 0.65

@@ -12,8 +12,8 @@ import pytest
 from helpers import DATA
 from mazelab.cli.main import main
 from mazelab_agents.core import storage
-from mazelab_agents.reports.records import read_columns
 from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.runs.records import read_columns
 from training import logged, weights
 
 

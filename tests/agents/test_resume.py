@@ -9,9 +9,9 @@ import pytest
 from helpers import assert_same, wait_until
 from mazelab import UsageError
 from mazelab_agents.core import storage
+from mazelab_agents.learner import Learner
 from mazelab_agents.presets import configure
 from mazelab_agents.runs.folder import RunFolder
-from mazelab_agents.trainer import Trainer
 from training import command, logged, tiny, train, weights
 
 UPDATES = 150
@@ -37,15 +37,15 @@ def history(folder):
 
 @contextlib.contextmanager
 def failing_at(update):
-    usual = Trainer._learn
+    usual = Learner.update
 
-    def learn(trainer):
-        if trainer._update == update:
+    def update_or_fail(learner, progress, clock):
+        if round(progress * learner.config.updates) == update:
             raise InterruptedError
-        return usual(trainer)
+        return usual(learner, progress, clock)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr(Trainer, "_learn", learn)
+        patch.setattr(Learner, "update", update_or_fail)
         yield
 
 

@@ -35,8 +35,8 @@ def test_the_bundled_agent_plays_well(capsys):
 
 
 def test_an_agent_is_refused_a_task_with_other_actions(capsys):
-    assert main(["eval", "--scenario=NoRewardNoFire"]) == 2
-    assert "norewardnofire has other actions" in capsys.readouterr().err
+    assert main(["eval", "--scenario=Memory9x9"]) == 2
+    assert "memory9x9 has other actions" in capsys.readouterr().err
 
 
 def record(method, final, curve, **settings):
@@ -101,12 +101,10 @@ def assert_finished_with_one_resume(folders, updates):
 
 
 def test_a_local_sweep_retries_a_dead_run_skips_finished_ones_and_plots(tmp_path, capsys, caplog):
-    arguments, folders = sweep_command(tmp_path, "--jobs=2")
+    arguments, folders = sweep_command(tmp_path, "--jobs=1")
     with subprocess.Popen([sys.executable, "-m", "mazelab", *arguments]) as sweep:
         wait_until(lambda: len(logged(folders[0], "progress", "nupdates")) > 20)
-        next(
-            c for c in psutil.Process(sweep.pid).children() if "--run_number=1" in c.cmdline()
-        ).kill()
+        psutil.Process(sweep.pid).children()[0].kill()
     assert sweep.returncode == 0
     assert_finished_with_one_resume(folders, 200)
     assert main(arguments) == 0 and "2 have already finished" in caplog.text
@@ -131,10 +129,10 @@ def test_a_sweep_starts_no_more_runs_than_fit_in_memory(tmp_path, monkeypatch, c
 
 
 def test_a_failing_disk_is_not_taken_for_a_mistake_that_would_recur(tmp_path, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(errno.EIO, "Input/output error")
 
-    monkeypatch.setattr("mazelab_agents.train.launch", fail)
+    monkeypatch.setattr("mazelab_agents.train", fail)
     assert main(["train", f"--workdir={tmp_path}"]) == 1
 
 
@@ -173,7 +171,7 @@ def test_a_ray_sweep_survives_the_loss_of_a_node(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", ["train --workdir=w", "eval", "demo", "sweep --workdir=w --scenarios=sparse"]
+    "command", ["train --workdir=w", "demo", "sweep --workdir=w --scenarios=sparse"]
 )
 def test_without_the_extra_a_command_says_what_to_install(command, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "tensorflow", None)

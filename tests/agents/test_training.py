@@ -13,9 +13,11 @@ from mazelab.cli.main import main
 from mazelab_agents.config import METHODS, Config
 from mazelab_agents.core.collector import Collector
 from mazelab_agents.core.envs import make_env, make_envs
-from mazelab_agents.core.timing import PHASES, Clock
+from mazelab_agents.core.sampler import MEMORY, Sampler
+from mazelab_agents.core.scores import Scorer
 from mazelab_agents.networks.policy import Policy
 from mazelab_agents.presets import configure
+from mazelab_agents.runs.timing import PHASES
 from training import TINY, flags, logged, tiny, train, weights
 
 
@@ -109,19 +111,19 @@ def test_tensorflow_and_mesa_share_a_process_in_either_order(egl):
 
 def test_a_time_out_bootstraps_from_the_last_frame(tmp_path):
     config = configure(tiny(tmp_path, rollout_steps=64, stagger=False))
-    policy, clock = Policy(config, make_env(config, "train").action_names), Clock()
-    collector = Collector(config, make_envs(config, 4), policy, clock)
-    collector.begin()
-    collector.collect(np.random.default_rng(0))
-    clock.close()
+    actor = Policy(config, 9, None).actor()
+    sampler = Sampler(actor, 4, np.random.default_rng(0))
+    collector = Collector(make_envs(config, 4), sampler, Scorer(config.scenarios, 4), 64)
+    collector.begin(config.seed_for("train"))
+    episodes = collector.collect(actor)
     env = make_env(config, "train")
     env.reset(seed=config.seed_for("train") + 2)
     steps = [env.step(action) for action in collector.rollout.actions[:60, 2]]
-    value = policy.actor()(steps[-1][0][None], policy.new_context(1))[1][0]
-    assert collector.opinions.final_values[:, 2] == pytest.approx(
+    value = actor(steps[-1][0][None], np.zeros((1, MEMORY)))[1][0]
+    assert collector.predictions.final_values[:, 2] == pytest.approx(
         value * (np.arange(64) == 59), abs=1e-5
     )
-    assert collector.finished[2] == (sum(step[1] for step in steps), 60)
+    assert episodes[2] == (sum(step[1] for step in steps), 60, 2)
 
 
 def test_no_reward_scores_coverage(tmp_path):
@@ -183,7 +185,7 @@ def test_profile_writes_a_trace(tmp_path):
         ("--method=none.py:A", "none.py"),
         ("--scenario=ant_no_reward", "'ant_no_reward'.*Valid choices"),
         ("--learning-rat=1", "Did you mean --learning_rate"),
-        ("--gamma=2", "gamma must be from 0 to 1"),
+        ("--gamma=2", "gamma must be a number from 0 to 1"),
         ("--preset=slow", "fast, paper"),
         ("--width=30", "multiple of patch_width"),
         ("--action_set=tiny", "'tiny'"),
@@ -203,7 +205,7 @@ def test_flags_override_a_file_which_overrides_the_preset(tmp_path, monkeypatch)
     given = []
     finished = {"test": {"mean": 0, "error": 0, "levels": 1}}
     monkeypatch.setattr(
-        "mazelab_agents.train.launch", lambda _, config: given.append(config) or finished
+        "mazelab_agents.train", lambda _, **settings: given.append(configure(settings)) or finished
     )
     (tmp_path / "s.toml").write_text(
         'preset = "paper"\nclip = 0.3\nepochs = 7\n', encoding="utf-16"

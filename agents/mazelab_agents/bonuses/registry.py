@@ -1,11 +1,10 @@
 """From a method's name to its bonus."""
 
 import importlib
-import runpy
-from pathlib import Path
 
 from mazelab import UsageError
 from mazelab_agents.bonuses.base import Bonus
+from mazelab_agents.user_code import load_definition
 
 _BUILT_IN = {
     "ppo": ("base", "Bonus"),
@@ -20,10 +19,13 @@ def bonus_class(method: str) -> type[Bonus]:
     if method in _BUILT_IN:
         module, name = _BUILT_IN[method]
         return getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    file, _, name = method.rpartition(":")
-    if not Path(file).is_file():
-        raise UsageError(f"The method's file {file!r} does not exist.")
-    found = runpy.run_path(file).get(name)
+    found = load_definition(method, "method")
     if not (isinstance(found, type) and issubclass(found, Bonus)):
+        file, _, name = method.rpartition(":")
         raise UsageError(f"{file} defines no subclass of mazelab_agents.Bonus named {name!r}.")
     return found
+
+
+def declaring_class(method: str) -> type[Bonus]:
+    """For a method's own `Settings`. Built-in ones have none, and would load TensorFlow."""
+    return bonus_class(method) if ":" in method else Bonus

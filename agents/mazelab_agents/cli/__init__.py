@@ -1,27 +1,25 @@
 """The agent's commands, which `mazelab` finds through entry points."""
 
 import argparse
-import os
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import psutil
-
-from mazelab import UsageError
+import mazelab_agents
+from mazelab._common.processes import physical_cores
+from mazelab_agents.agent import Trained
 from mazelab_agents.cli.flags import add_setting_flags, given_settings, whole_number
-from mazelab_agents.config import METHODS
-from mazelab_agents.networks import runtime
-from mazelab_agents.presets import configure
+from mazelab_agents.core.evaluation import summary
+from mazelab_agents.core.protocols import Json
+from mazelab_agents.errors import TRAINING_PACKAGES, require
+from mazelab_agents.reports.video import film
+from mazelab_agents.runs.grid import plan_sweep
+from mazelab_agents.runs.sweep import run_sweep
 
 Runner = Callable[[argparse.Namespace], int | None]
 
-
-def _physical_cores() -> int:
-    """Those that this process may use, where a scheduler has lent it a few."""
-    cores = psutil.cpu_count(logical=False) or 1
-    return min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
+_CHANGED_IN_EVAL = ("scenario", "look", "sky", "noisy_tv")
 
 
 def _positive(text: str) -> int:
@@ -30,8 +28,8 @@ def _positive(text: str) -> int:
     return number
 
 
-def _names(groups: list[str]) -> list[str]:
-    return list(dict.fromkeys(name for group in groups for name in group.split(",") if name))
+def _score(scores: Json) -> str:
+    return f"{scores['mean']:.1f} ± {scores['error']:.1f}"
 
 
 def train(parser: argparse.ArgumentParser) -> Runner:
@@ -41,10 +39,10 @@ def train(parser: argparse.ArgumentParser) -> Runner:
     add_setting_flags(parser)
 
     def run(args: argparse.Namespace) -> None:
-        from mazelab_agents.train import launch
-
-        test = launch(args.workdir.expanduser(), configure(given_settings(args)))["test"]
-        print(f"Test score: {test['mean']:.1f} ± {test['error']:.1f} over {test['levels']} levels")
+        test = mazelab_agents.train(args.workdir, **given_settings(args))["test"]
+        print(f"Test score: {_score(test)} over {test['levels']} levels")
+        for task, scores in test.get("tasks", {}).items():
+            print(f"  {task}: {_score(scores)}")
 
     return run
 
@@ -52,13 +50,16 @@ def train(parser: argparse.ArgumentParser) -> Runner:
 def evaluate(parser: argparse.ArgumentParser) -> Runner:
     """Score a trained agent on held-out levels, and film it."""
     parser.add_argument(
-        "run", nargs="?", type=Path, help="a run's folder or .npz (default: the bundled agent)"
+        "run", nargs="?", help="a run's folder or .npz (default: the bundled agent)"
     )
     parser.add_argument(
         "--episodes", type=_positive, default=200, help="one per level (default: 200)"
     )
-    parser.add_argument("--split", choices=("test", "valid"), default="test")
-    parser.add_argument("--scenario", help="play this task instead of the one it trained on")
+    parser.add_argument("--split", choices=("test", "valid", "train"), default="test")
+    parser.add_argument("--scenario", nargs="+", help="play these tasks instead of its own")
+    parser.add_argument("--look", help="default, lab, random or a folder (default: the run's)")
+    parser.add_argument("--sky", help="fixed, turned or plain (default: the run's)")
+    parser.add_argument("--noisy_tv", help="as in training, or none (default: the run's)")
     parser.add_argument(
         "--video", type=Path, help="also write a .webm or .gif, with the bonus drawn live"
     )
@@ -66,18 +67,18 @@ def evaluate(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument("--steps", type=_positive, help="the video's length (default: an episode)")
 
     def run(args: argparse.Namespace) -> None:
-        runtime.start_tensorflow(threads=1)
-        from mazelab_agents.agent import TrainedAgent
-
-        agent = TrainedAgent(args.run, args.scenario)
+        trained = Trained(args.run)
+        changes = {name: getattr(args, name) for name in _CHANGED_IN_EVAL if getattr(args, name)}
+        config, choices = trained.playing(**changes)
         if args.video:
-            agent.film(args.video, args.split, args.level, args.steps)
+            film(trained, config, choices, args.video, args.split, args.level, args.steps)
             print(f"Wrote {args.video}")
-        result = agent.evaluate(args.split, args.episodes)
-        print(
-            f"{agent.config.method_name} on {agent.config.scenario_name}: {result.mean:.1f} ± "
-            f"{result.standard_error:.1f} (standard error) over {args.episodes} {args.split} levels"
-        )
+        by_task = trained.evaluate(config, choices, args.split, args.episodes)
+        for task, scores in zip(config.each_task(), by_task, strict=True):
+            print(
+                f"{config.method_name} on {task.scenario_name}: {_score(summary(scores))} "
+                f"(standard error) over {args.episodes} {args.split} levels"
+            )
 
     return run
 
@@ -101,7 +102,7 @@ def plot(parser: argparse.ArgumentParser) -> Runner:
     )
 
     def run(args: argparse.Namespace) -> None:
-        runtime.require("matplotlib")
+        require("matplotlib")
         from mazelab_agents.reports.tables import write_report
 
         output = args.output or args.workdirs[0]
@@ -112,42 +113,30 @@ def plot(parser: argparse.ArgumentParser) -> Runner:
 
 
 def sweep(parser: argparse.ArgumentParser) -> Runner:
-    """Train methods × scenarios × seeds, here or on a Ray cluster. Run it again to go on."""
+    """Train methods × scenarios × settings × seeds, here or on a Ray cluster."""
     parser.usage = (
-        "%(prog)s --workdir DIR --scenarios S … [--methods M …] [--seeds N] [--SETTING X …]"
+        "%(prog)s --workdir DIR --scenarios S … [--methods M …] [--seeds N] [--SETTING X Y …]"
     )
     parser.add_argument("--workdir", type=Path, required=True, help="with Ray, on a shared disk")
-    parser.add_argument("--methods", nargs="+", default=METHODS, help="default: all five")
-    parser.add_argument("--scenarios", nargs="+", required=True)
+    parser.add_argument("--methods", nargs="+", help="default: the five of the curiosity paper")
+    parser.add_argument("--scenarios", nargs="+", required=True, help="A+B is a mix")
     parser.add_argument(
         "--seeds", type=_positive, default=1, help="run numbers 1 to this (default: 1)"
     )
     parser.add_argument(
-        "--jobs",
-        type=_positive,
-        default=_physical_cores(),
-        help="local runs at once",
+        "--jobs", type=_positive, default=physical_cores(), help="local runs at once"
     )
     parser.add_argument("--retries", type=int, default=3, help="for a run that dies (default: 3)")
     parser.add_argument("--ray-address", help="a running cluster's address, or auto")
-    add_setting_flags(parser, without=("method", "scenario", "run_number", "seed"))
+    add_setting_flags(parser, for_sweep=True)
 
     def run(args: argparse.Namespace) -> int:
-        from mazelab_agents.runs.sweep import run_sweep
-
-        if "seed" in (settings := given_settings(args)):
-            raise UsageError("A sweep seeds each run with its number: remove the seed setting.")
-        configs = [
-            configure(settings | {"method": method, "scenario": scenario, "run_number": number})
-            for number in range(1, args.seeds + 1)
-            for scenario in _names(args.scenarios)
-            for method in _names(args.methods)
-        ]
-        workdir = args.workdir.expanduser().absolute()
+        require(*TRAINING_PACKAGES)
+        workdir, settings = args.workdir.expanduser().absolute(), given_settings(args)
+        runs = plan_sweep(workdir, args.methods, args.scenarios, args.seeds, settings)
         # Unwind on SIGTERM, so that the runs are stopped too.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        is_whole = run_sweep(workdir, configs, args.jobs, max(args.retries, 0), args.ray_address)
-        return int(not is_whole)
+        return int(not run_sweep(workdir, runs, args.jobs, max(args.retries, 0), args.ray_address))
 
     return run
 

@@ -1,44 +1,65 @@
 """The envs that a configuration describes."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium as gym
 import numpy as np
 
 import mazelab
-from mazelab_agents.config import Config, is_file
+from mazelab import UsageError
+from mazelab_agents.config import Config
+from mazelab_agents.scenarios import is_file
+
+if TYPE_CHECKING:
+    from mazelab import MazeEnv, MazeVectorEnv
 
 
-def make_envs(config: Config, count: int, split: str = "train", **more: Any) -> Any:
+def make_envs(config: Config, count: int, split: str = "train", **more: Any) -> "MazeVectorEnv":
     """Episodes end and restart in one step, and frames arrive in a buffer that is reused."""
     name, options = _described(config, split)
-    return gym.make_vec(name, count, autoreset_mode="SameStep", copy=False, **options | more)
+    options |= {"autoreset_mode": "SameStep", "copy": False, "num_threads": config.threads or None}
+    return cast("MazeVectorEnv", gym.make_vec(name, count, **options | more))
 
 
-def make_env(config: Config, split: str) -> Any:
+def make_env(config: Config, split: str) -> "MazeEnv":
     name, options = _described(config, split)
-    return gym.make(name, **options)
+    return cast("MazeEnv", gym.make(name, **options))
 
 
-def score_gained(config: Config, rewards: np.ndarray, info: dict[str, Any]) -> Any:
-    """What a step adds to each env's score: its reward, or at the end the bins that it covered."""
-    if not config.scores_coverage:
-        return rewards
-    return info["final_info"]["bins_visited"] if "final_info" in info else 0
+def action_table(config: Config) -> np.ndarray:
+    with make_env(next(config.each_task()), "test") as env:
+        return discrete_actions(env)
+
+
+def discrete_actions(env: "MazeEnv | MazeVectorEnv") -> np.ndarray:
+    if env.action_table is None:
+        raise UsageError("The agent needs a discrete action set: pass --action_set=default.")
+    return env.action_table
+
+
+def appearance(config: Config) -> dict[str, Any]:
+    """The env options that decide what the policy sees, where they are not the env's defaults."""
+    chosen = {name: getattr(config, name) for name in ("look", "sky", "noisy_tv")}
+    unusual = {name: value for name, value in chosen.items() if value != getattr(Config, name)}
+    return {"width": config.width, "height": config.height} | unusual
 
 
 def _described(config: Config, split: str) -> tuple[str, dict[str, Any]]:
-    options: dict[str, Any] = {
-        "width": config.width,
-        "height": config.height,
+    options = appearance(config) | {
         "renderer": config.renderer,
         "split": split,
         "num_levels": config.num_levels if split == "train" else 1000,
         "action_set": config.action_set or None,
-        "noisy_tv": None if config.noisy_tv == "none" else config.noisy_tv,
         "cache_dir": {"": None, "off": False}.get(config.cache_dir, config.cache_dir),
     }
-    if not is_file(config.scenario):
-        return mazelab.task_id(config.scenario), options
-    kind = "task" if config.scenario.lower().endswith(".toml") else "map"
-    return "MazeLab-Custom-v0", options | {kind: config.scenario}
+    first, *others = config.scenarios
+    if others:
+        tasks = [{"level": {"map": name}} if _is_map(name) else name for name in config.scenarios]
+        return "MazeLab-Custom-v0", options | {"task": tasks}
+    if is_file(first):
+        return "MazeLab-Custom-v0", options | {"map" if _is_map(first) else "task": first}
+    return mazelab.task_id(first), options
+
+
+def _is_map(scenario: str) -> bool:
+    return scenario.lower().endswith(".txt")

@@ -1,49 +1,60 @@
-"""NumPy copies of trained layers, for running them without gradients.
+"""NumPy copies of trained networks. Importing this loads no TensorFlow.
 
 A call into TensorFlow costs more than a compact network's arithmetic, and acting makes one a step.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
-import keras
 import numpy as np
 
-from mazelab_agents.networks.encoders import Patches
+from mazelab_agents.networks.architecture import Backend, Layer, PatchGrid, policy_head
 
-Function = Callable[[np.ndarray], np.ndarray]
-
-
-def freeze(*layers: Any) -> Function:
-    """These layers in turn, with the weights that they have now."""
-    steps = [_patches(layer) if isinstance(layer, Patches) else _dense(layer) for layer in layers]
-
-    def apply(x: np.ndarray) -> np.ndarray:
-        for step in steps:
-            x = step(x)
-        return x
-
-    return apply
+_NUMPY = Backend(
+    np.concatenate,
+    np.split,
+    np.tanh,
+    lambda x: 0.5 + 0.5 * np.tanh(x / 2),
+    lambda x, n: x[:, None] == np.arange(n),
+)
 
 
-def _dense(layer: Any) -> Function:
-    rectifies = {keras.activations.relu: True, keras.activations.linear: False}[layer.activation]
-    kernel, bias = layer.kernel.numpy(), layer.bias.numpy()
-    return lambda x: _add_bias(x @ kernel, bias, rectifies)
+class NumpyActor:
+    """`head` holds the kernel and the bias of each layer of the policy's head, in turn."""
+
+    def __init__(self, encode: Layer, head: Sequence[np.ndarray]) -> None:
+        self._encode = encode
+        self._layers = [_dense(*head[i : i + 2], relu=False) for i in range(0, len(head), 2)]
+        self.action_count = len(head[1])
+        self.memory_units = len(head[-2]) if len(self._layers) > 2 else 0
+
+    def __call__(self, frames: np.ndarray, contexts: np.ndarray) -> list[np.ndarray]:
+        features = self._encode(frames)
+        return policy_head(_NUMPY, self._layers, self.action_count, features, contexts, length=1)
 
 
-def _patches(layer: Patches) -> Function:
-    kernel, bias = (weight.numpy() for weight in layer.for_raw_pixels())
-    bias = np.tile(bias, layer.patches)
-
-    def apply(patches: np.ndarray) -> np.ndarray:
-        products = patches.astype(np.float32) @ kernel
-        return _add_bias(products.reshape(len(patches), -1), bias, rectifies=True)
-
-    return apply
+def compact_actor(grid: PatchGrid, weights: Sequence[np.ndarray]) -> NumpyActor:
+    return NumpyActor(compact_encoder(grid, weights[:4], relu=True), weights[4:])
 
 
-def _add_bias(x: np.ndarray, bias: np.ndarray, rectifies: bool) -> np.ndarray:
+def compact_encoder(grid: PatchGrid, weights: Sequence[np.ndarray], relu: bool) -> Layer:
+    """From (N, height, width, 3) frames, through a patch layer and a dense one."""
+    kernel = weights[0] / 64  # See `Patches`.
+    bias = np.tile(weights[1] - 128 * kernel.sum(axis=0), grid.count)
+    dense = _dense(*weights[2:], relu=relu)
+
+    def encode(frames: np.ndarray) -> np.ndarray:
+        products = grid.cut(frames).astype(np.float32) @ kernel
+        return dense(_add_bias(products.reshape(len(frames), -1), bias, relu=True))
+
+    return encode
+
+
+def _dense(*kernel_and_bias: np.ndarray, relu: bool) -> Layer:
+    kernel, bias = kernel_and_bias
+    return lambda x: _add_bias(x @ kernel, bias, relu)
+
+
+def _add_bias(x: np.ndarray, bias: np.ndarray, relu: bool) -> np.ndarray:
     x += bias
     # NumPy's maximum with a scalar is not vectorised.
-    return np.maximum(x, np.zeros_like(bias), out=x) if rectifies else x
+    return np.maximum(x, np.zeros_like(bias), out=x) if relu else x

@@ -6,19 +6,16 @@ also rules out always turning one way, which earns a curiosity bonus without goi
 Mirroring a frame reverses the order of each layer's features, and exchanges left and right actions.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mazelab_agents.config import Config
 
 
-def reflections(config: Config, action_names: Sequence[str]) -> list[list[np.ndarray]]:
-    """For each kernel and bias of the policy, the order that mirroring gives each of its axes."""
-    opposite = {"left": "right", "right": "left"}
-    images = ["_".join(opposite.get(w, w) for w in name.split("_")) for name in action_names]
-    actions = np.array([list(action_names).index(image) for image in images])
+def reflections(config: Config, actions: np.ndarray) -> list[list[np.ndarray]]:
+    """For each kernel and bias of the policy, the order that mirroring gives each of its axes.
 
+    `actions` gives each action's opposite.
+    """
     rows, columns = config.height // config.patch_height, config.width // config.patch_width
     pixels = _reversed(config.patch_height, config.patch_width, 3)
     patches = _reversed(rows, columns * config.patch_features, 1)

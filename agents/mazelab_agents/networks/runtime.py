@@ -1,7 +1,6 @@
 """Starting TensorFlow, and compiling functions in a way that can be counted."""
 
 import contextlib
-import importlib.util
 import logging
 import os
 import sys
@@ -9,17 +8,11 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mazelab import UsageError
+import numpy as np
+
+from mazelab_agents.errors import require
 
 traces = 0  # how often any compiled function has been traced
-
-
-def require(*packages: str) -> None:
-    if missing := [name for name in packages if importlib.util.find_spec(name) is None]:
-        raise UsageError(
-            f"This command needs {', '.join(missing)}. "
-            "In MazeLab's folder, install the agent's packages with: pip install '.[agent]'"
-        )
 
 
 def start_tensorflow(threads: int) -> None:
@@ -43,13 +36,13 @@ def start_tensorflow(threads: int) -> None:
     tf.config.experimental.enable_op_determinism()
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
     """A graph of `function` for NumPy arguments. It returns NumPy, so the device has finished."""
     import tensorflow as tf
 
-    graphs: dict[tuple[Any, ...], Any] = {}
+    graphs: dict[tuple[object, ...], Callable[..., tf.Tensor]] = {}
 
-    def call(*arrays: Any) -> Any:
+    def call(*arrays: np.ndarray) -> np.ndarray:
         global traces
         tensors = [tf.constant(array) for array in arrays]
         shapes = tuple(array.shape for array in arrays)

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mazelab_agents.config import METHODS
-from mazelab_agents.core.timing import PHASES
 from mazelab_agents.reports.records import Record, grouped
+from mazelab_agents.runs.timing import PHASES
 
 _PANELS_ACROSS = 4
 _PLAIN_TEXT: Any = {"text.parse_math": False}  # A user's names may hold dollar signs.

@@ -1,48 +1,19 @@
-"""A run in brief: the small record that tables and plots are rebuilt from."""
+"""Finding runs, and telling which are seeds of one experiment."""
 
-import csv
-import dataclasses
-import math
 from pathlib import Path
-from typing import Any
 
 from mazelab import UsageError
-from mazelab_agents.config import Config
+from mazelab_agents.config import RESUMABLE, Config
 from mazelab_agents.core import storage
-from mazelab_agents.core.timing import PHASES
+from mazelab_agents.core.protocols import Json
 from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.runs.records import summarise
 
-Record = dict[str, Any]
+Record = Json  # as in result.json
 Groups = dict[str, dict[str, list[Record]]]  # by scenario, then by method
-_CURVE_POINTS = 100
 
-
-def read_columns(path: Path) -> dict[str, list[float]]:
-    """A log's columns. A last line that is still being written is left out."""
-    lines = path.read_text().split("\n")[:-1] if path.exists() else []
-    header, *rows = list(csv.reader(lines)) or [[]]
-    return {name: [float(row[i] or "nan") for row in rows] for i, name in enumerate(header)}
-
-
-def summarise(folder: RunFolder) -> Record:
-    facts = storage.read_json(folder.config_file)
-    progress = read_columns(folder.path / "progress.csv")
-    seconds = {key: round(sum(progress.get(f"seconds_{key}", [])), 2) for key in (*PHASES, "wall")}
-    accuracies = read_columns(folder.path / "bonus_valid.csv").get("r_accuracy", [None])
-    return facts | {
-        "steps": int(max(progress.get("total_timesteps", []), default=0)),
-        "seconds": seconds,
-        "memory_mb": round(max(progress.get("memory_mb", []), default=0)),
-        "r_accuracy": accuracies[-1],
-        "curves": {split: _curve(folder, split) for split in ("train", "valid", "test")},
-    }
-
-
-def _curve(folder: RunFolder, split: str) -> list[tuple[int, float]]:
-    columns = read_columns(folder.path / f"reward_{split}.csv")
-    pairs = zip(columns.get("step", []), columns.get(f"reward_{split}", []), strict=True)
-    points = [(int(step), round(score, 2)) for step, score in pairs if not math.isnan(score)]
-    return points[:: -max(math.ceil(len(points) / _CURVE_POINTS), 1)][::-1]
+# These change the random numbers of a run, or nothing at all.
+_NOT_COMPARED = RESUMABLE | {"run_number", "seed", "learners"}
 
 
 def find_records(workdirs: list[Path]) -> list[Record]:
@@ -58,18 +29,36 @@ def find_records(workdirs: list[Path]) -> list[Record]:
 
 
 def grouped(records: list[Record]) -> Groups:
-    """Runs count as seeds of one method only if all their other settings agree."""
-    configs = [Config(**record["config"]) for record in records]
-    compared = [
-        field.name
-        for field in dataclasses.fields(Config)
-        if field.name not in ("run_number", "seed") and not field.metadata.get("resumable")
-    ]
+    """Runs count as seeds of one method only if all their other settings and files agree."""
+    runs = [(_names(record), _compared(record), record) for record in records]
     groups: Groups = {}
-    for record, config in zip(records, configs, strict=True):
-        names = config.scenario_name, config.method_name
-        peers = [each for each in configs if (each.scenario_name, each.method_name) == names]
-        varied = [key for key in compared if len({getattr(peer, key) for peer in peers}) > 1]
-        label = " ".join([names[1], *(f"{key}={getattr(config, key)}" for key in varied)])
-        groups.setdefault(names[0], {}).setdefault(label, []).append(record)
+    for names, settings, record in runs:
+        # Different files of one name are different tasks.
+        tasks = {other[:2] for other, _, _ in runs if other[0] == names[0]}
+        scenario = " ".join(filter(None, names[:2])) if len(tasks) > 1 else names[0]
+        peers = [each for other, each, _ in runs if other == names]
+        varied = [key for key in settings if len({peer.get(key) for peer in peers}) > 1]
+        label = " ".join([names[2], *(f"{key}={settings[key]}" for key in varied)])
+        groups.setdefault(scenario, {}).setdefault(label, []).append(record)
     return dict(sorted(groups.items()))
+
+
+def task_digest(record: Record) -> str:
+    """Of the user's own task files, or empty."""
+    inputs = record.get("inputs", {})
+    return "".join(inputs[key]["digest"][:8] for key in inputs if key.startswith("scenario/"))
+
+
+def _names(record: Record) -> tuple[str, str, str]:
+    config = Config(**record["config"])
+    return config.scenario_name, task_digest(record), config.method_name
+
+
+def _compared(record: Record) -> Json:
+    """A file is known by its content where the run recorded that."""
+    settings, inputs = Config(**record["config"]).flat(), record.get("inputs", {})
+    for name in settings.keys() & inputs.keys():
+        definition = settings[name].rpartition(":")[2] if name == "network" else ""
+        settings[name] = f"{definition}#{inputs[name]['digest'][:8]}"
+    skipped = _NOT_COMPARED | ({"scenario"} if task_digest(record) else set())
+    return {name: value for name, value in settings.items() if name not in skipped}

@@ -1,13 +1,15 @@
 """What a random policy and the shortest-path agent score on the test levels."""
 
-import contextlib
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
-from mazelab_agents.core.envs import make_envs, score_gained
+from mazelab_agents.core.evaluation import evaluate, summary
+from mazelab_agents.core.play import Scripted
+
+if TYPE_CHECKING:
+    from mazelab import MazeVectorEnv
 
 POLICIES = ("random", "shortest path")
 _LEVELS = 200
@@ -24,13 +26,10 @@ def reference_scores(configs: dict[str, Config], file: Path) -> dict[str, dict[s
 
 
 def measure(config: Config, policy: str, levels: int) -> list[float]:
-    with contextlib.closing(make_envs(config, levels, "test", observations=("pose",))) as envs:
-        envs.reset(seed=0, options={"level": range(levels)})
-        envs.action_space.seed(0)
-        act = envs.action_space.sample if policy == "random" else envs.shortest_path_action
-        scores, is_playing = np.zeros(levels), np.ones(levels, bool)
-        while is_playing.any():
-            _, rewards, terminated, truncated, info = envs.step(act())
-            scores += score_gained(config, rewards, info) * is_playing
-            is_playing &= ~(terminated | truncated)
-    return [round(scores.mean(), 2), round(scores.std(ddof=1) / np.sqrt(levels), 2)]
+    def make_player(envs: "MazeVectorEnv", levels: range) -> Scripted:
+        envs.action_space.seed(levels.start)
+        is_random = policy == "random"
+        return Scripted(envs.action_space.sample if is_random else envs.shortest_path_action)
+
+    scores = summary(evaluate(config, make_player, "test", levels, observations=("pose",)))
+    return [round(scores["mean"], 2), round(scores["error"], 2)]

@@ -4,13 +4,15 @@ import csv
 import json
 import math
 import os
+import statistics
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+from mazelab_agents.core.scores import Episode
 
 
 class _Table:
@@ -26,7 +28,7 @@ class _Table:
         self._preamble = preamble
         self._writer = csv.writer(self._file, lineterminator="\n")
 
-    def add(self, row: Mapping[str, Any]) -> None:
+    def add(self, row: Mapping[str, float]) -> None:
         if not self._columns:
             self._columns = list(row)
             self._file.write(self._preamble)
@@ -59,22 +61,25 @@ class Logs:
                 Event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
             )
 
-    def reward(self, split: str, step: int, score: float) -> None:
+    def reward(self, split: str, step: int, by_task: Mapping[str, float]) -> None:
+        """The mean over tasks, followed for a mix by each one's score."""
         name = f"reward_{split}"
-        self._tables[name].add({"step": step, name: score, "timestamp_s": int(time.time())})
-        self._scalars(step, {name: score})
+        mean = {name: statistics.fmean(by_task.values())}
+        each = {f"{name}/{task}": score for task, score in by_task.items() if len(by_task) > 1}
+        self._tables[name].add({"step": step, **mean, "timestamp_s": int(time.time()), **each})
+        self._scalars(step, mean | each)
 
-    def progress(self, step: int, figures: Mapping[str, float]) -> None:
-        self._tables["progress"].add(figures)
-        self._scalars(step, figures)
+    def progress(self, step: int, metrics: Mapping[str, float]) -> None:
+        self._tables["progress"].add(metrics)
+        self._scalars(step, metrics)
 
-    def held_out(self, step: int, figures: Mapping[str, float]) -> None:
-        if figures:
-            self._tables["bonus_valid"].add({"step": step, **figures})
-            self._scalars(step, {f"{name}_valid": value for name, value in figures.items()})
+    def held_out(self, step: int, metrics: Mapping[str, float]) -> None:
+        if metrics:
+            self._tables["bonus_valid"].add({"step": step, **metrics})
+            self._scalars(step, {f"{name}_valid": value for name, value in metrics.items()})
 
-    def episodes(self, episodes: Iterable[tuple[float, int]], elapsed: float) -> None:
-        for score, length in episodes:
+    def episodes(self, episodes: Iterable[Episode], elapsed: float) -> None:
+        for score, length, _ in episodes:
             self._tables["monitor"].add({"r": score, "l": length, "t": elapsed})
 
     def sizes(self) -> dict[str, int]:
@@ -86,9 +91,9 @@ class Logs:
         for table in self._tables.values():
             table.close()
 
-    def _scalars(self, step: int, figures: Mapping[str, float]) -> None:
+    def _scalars(self, step: int, metrics: Mapping[str, float]) -> None:
         event = Event(wall_time=time.time(), step=step)
-        for name, value in figures.items():
+        for name, value in metrics.items():
             if math.isfinite(value):
                 event.summary.value.add(
                     tag=name.replace("seconds_", "seconds/"), simple_value=value

@@ -1,113 +1,89 @@
 """Many runs, as local processes or as Ray tasks. A run that dies resumes from its checkpoint."""
 
 import contextlib
-import dataclasses
 import logging
 import os
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
-from typing import IO, Any
 
 from mazelab import UsageError
-from mazelab_agents.config import Config
-from mazelab_agents.networks import runtime
-from mazelab_agents.runs.folder import RunFolder, RunInUseError
-from mazelab_agents.train import launch, runs_that_fit
+from mazelab_agents.errors import RunInUseError
+from mazelab_agents.runs import cluster
+from mazelab_agents.runs.child import USAGE_STATUS, Child
+from mazelab_agents.runs.plan import Run
+from mazelab_agents.runs.resources import runs_that_fit
+from mazelab_agents.train import complete
 
 log = logging.getLogger(__name__)
 
-_USAGE_STATUS = 2  # Trying again would fail in the same way.
 _LOCK_PATIENCE = 30
 
-Ending = tuple[Config, str | None]  # a run, and why it failed if it did
+Ending = tuple[Run, str | None]  # a run, and why it failed if it did
 
 
 def run_sweep(
-    workdir: Path, configs: list[Config], jobs: int, retries: int, ray_address: str | None
+    workdir: Path, runs: list[Run], jobs: int, retries: int, ray_address: str | None
 ) -> bool:
     """Returns whether every run has finished."""
-    runtime.require("tensorflow", "tensorboard", "filelock")
-    configs = list(dict.fromkeys(configs))
-    for config in configs:
-        RunFolder.of(workdir, config).check(config)
-    todo = [c for c in configs if not RunFolder.of(workdir, c).result_file.exists()]
-    log.info("%d runs, of which %d have already finished.", len(configs), len(configs) - len(todo))
+    todo = [run for run in runs if not run.is_finished()]
+    log.info("%d runs, of which %d have already finished.", len(runs), len(runs) - len(todo))
     if not todo:
         return True
     if ray_address:
-        endings = _on_ray(workdir, todo, retries, ray_address)
+        endings = _on_ray(todo, retries, ray_address)
     else:
-        if (fitting := min(map(runs_that_fit, todo))) < min(jobs, len(todo)):
+        if (fitting := min(runs_that_fit(run.config) for run in todo)) < min(jobs, len(todo)):
             log.warning("Running %d at a time, since the memory holds no more.", fitting)
-        endings = _locally(workdir, todo, retries, min(jobs, fitting))
+        endings = _locally(todo, retries, min(jobs, fitting))
 
     failures = 0
-    for number, (config, failure) in enumerate(endings, start=1):
-        failures += failure is not None
-        name = RunFolder.of(Path(), config).path
-        outcome = f"failed: {failure}" if failure else "finished"
-        log.info("[%d/%d] %s %s", number, len(todo), name, outcome)
+    with contextlib.closing(endings):
+        for number, (run, failure) in enumerate(endings, start=1):
+            failures += failure is not None
+            outcome = f"failed: {failure}" if failure else "finished"
+            name = run.folder.path.relative_to(workdir)
+            log.info("[%d/%d] %s %s", number, len(todo), name, outcome)
     return not failures
 
 
-def _locally(workdir: Path, configs: list[Config], retries: int, jobs: int) -> Iterator[Ending]:
-    waiting = [(config, retries) for config in configs]
-    running: dict[subprocess.Popen[bytes], tuple[Config, int, IO[bytes]]] = {}
+def _locally(runs: list[Run], retries: int, jobs: int) -> Generator[Ending, None, None]:
+    waiting = [(run, retries) for run in runs]
+    running: dict[Child, tuple[Run, int]] = {}
     try:
         while waiting or running:
             if waiting and len(running) < jobs:
-                config, left = waiting.pop(0)
-                flags = [f"--{name}={value}" for name, value in dataclasses.asdict(config).items()]
-                command = [sys.executable, "-m", "mazelab", "train", f"--workdir={workdir}", *flags]
-                output: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
-                process = subprocess.Popen(command, stdout=output, stderr=output)
-                running[process] = config, left, output
+                run, left = waiting.pop(0)
+                running[Child(complete, run)] = run, left
                 continue
             time.sleep(0.1)
-            for process in [each for each in running if each.poll() is not None]:
-                config, left, output = running.pop(process)
-                with output:
-                    output.seek(0)
-                    last_words = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-                if process.returncode == 0:
-                    yield config, None
-                elif left and process.returncode != _USAGE_STATUS:
-                    log.warning("A run died with status %d; resuming it.", process.returncode)
-                    waiting.insert(0, (config, left - 1))
+            for child in [each for each in running if each.process.poll() is not None]:
+                run, left = running.pop(child)
+                last_words, status = child.close(), child.process.returncode
+                if status == 0:
+                    yield run, None
+                elif left and status != USAGE_STATUS:
+                    log.warning("A run died with status %d; resuming it.", status)
+                    waiting.insert(0, (run, left - 1))
                 else:
-                    yield config, f"status {process.returncode}: {last_words}"
+                    yield run, f"status {status}: {last_words}"
     finally:
-        for process in running:
-            process.terminate()
-        for process in running:
-            process.wait()
+        for child in running:
+            child.process.terminate()
+        for child in running:
+            child.close()
 
 
-def _on_ray(workdir: Path, configs: list[Config], retries: int, address: str) -> Iterator[Ending]:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError:
-        raise UsageError("--ray-address needs Ray. Install it with: pip install ray") from None
-    try:
-        ray.init(address, log_to_driver=False, logging_level=logging.WARNING)
-    except (ConnectionError, ValueError) as error:
-        raise UsageError(f"Cannot reach a Ray cluster at {address!r}: {error}") from None
-
-    # A fresh process for each run, because TensorFlow's thread counts are fixed once set.
-    task = ray.remote(max_calls=1, max_retries=retries, retry_exceptions=True)(_train)
-    whole_node = min(filter(None, (n["Resources"].get("CPU") for n in ray.nodes())), default=1)
-
-    def start(config: Config) -> Any:
-        cores = config.threads + config.num_workers if config.threads else whole_node
-        return task.options(num_cpus=cores).remote(workdir, config, Path.cwd())
-
-    pending = {start(config): config for config in configs}
-    try:
+def _on_ray(runs: list[Run], retries: int, address: str) -> Generator[Ending, None, None]:
+    with cluster.connected(address) as ray:
+        # A fresh process for each run, because TensorFlow's thread counts are fixed once set.
+        task = ray.remote(max_calls=1, max_retries=retries, retry_exceptions=True)(_train)
+        nodes = cluster.living_nodes(ray)
+        needs = [cluster.task_options(cluster.reservation(run.config, nodes)) for run in runs]
+        pending = {
+            task.options(**needed).remote(run, Path.cwd()): run
+            for run, needed in zip(runs, needs, strict=True)
+        }
         while pending:
             (done,), _ = ray.wait(list(pending))
             try:
@@ -115,17 +91,15 @@ def _on_ray(workdir: Path, configs: list[Config], retries: int, address: str) ->
             except ray.exceptions.RayError as error:
                 failure = str(error).strip().rpartition("\n")[2]
             yield pending.pop(done), failure
-    finally:
-        ray.shutdown()
 
 
-def _train(workdir: Path, config: Config, current_folder: Path) -> str | None:
+def _train(run: Run, current_folder: Path) -> str | None:
     """Returns a refusal instead of raising it, so that Ray does not retry."""
     with contextlib.suppress(OSError):  # Only relative paths in the settings need it.
         os.chdir(current_folder)
     for seconds_left in reversed(range(_LOCK_PATIENCE)):
         try:
-            launch(workdir, config)
+            complete(run)
             break
         except UsageError as error:
             # The run's last process may outlive its node by a moment.

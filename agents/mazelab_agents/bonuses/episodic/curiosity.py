@@ -1,4 +1,4 @@
-"""Episodic curiosity through reachability (Savinov et al., 2019)."""
+"""The bonus, with an R-network that learns online (ECO) or beforehand (EC)."""
 
 import contextlib
 import logging
@@ -16,18 +16,22 @@ from mazelab_agents.bonuses.episodic.r_network import RNetwork
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.envs import make_envs
+from mazelab_agents.core.play import Scripted, play
+from mazelab_agents.core.protocols import Arrays, Metrics, Saved, Team
 from mazelab_agents.core.rollout import Rollout
+from mazelab_agents.core.saved_files import R_NETWORK_FILE, find_r_network
 
 log = logging.getLogger(__name__)
 
 _STEPS_PER_VISIT = 32
 _ASSESSED_BATCHES = 16
-_R_FILE = "r_networks/r_network.npz"
 _R_PREFIX = "bonus/r_network"
 
 
 class EpisodicCuriosity(Bonus):
     """Pays for frames that the R-network finds far from most of the episode's memory."""
+
+    transient = ("r_network/adam_*", "memory/*", "steps")
 
     def __init__(self, config: Config, action_count: int) -> None:
         super().__init__(config, action_count)
@@ -37,7 +41,11 @@ class EpisodicCuriosity(Bonus):
             config.num_env, config.memory_size, config.embedding_size, is_fifo
         )
         if config.r_networks_path:
-            self._load_network(_find_network(Path(config.r_networks_path)))
+            self._load_network(find_r_network(config.r_networks_path))
+
+    def join(self, team: Team) -> None:
+        super().join(team)
+        self.network.optimizer.team = team
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
         def visit(frames: np.ndarray, is_first: np.ndarray) -> np.ndarray:
@@ -50,22 +58,22 @@ class EpisodicCuriosity(Bonus):
         starts = range(0, len(ended), span)
         return np.concatenate([visit(frames[t : t + span], ended[t : t + span]) for t in starts])
 
-    def assess(self, rollout: Rollout) -> dict[str, float]:
+    def assess(self, rollout: Rollout) -> Metrics:
         steps, envs = rollout.actions.shape
         history = History(steps, envs, rollout.frames.shape[2:])
         history.add(rollout.frames[1:], rollout.ended)
         loss, accuracy = self.network.test(history, _ASSESSED_BATCHES, np.random.default_rng(0))
         return {"r_loss": float(loss), "r_accuracy": float(accuracy)}
 
-    def state(self) -> dict[str, np.ndarray]:
-        memory: dict[str, np.ndarray] = {
+    def state(self) -> Arrays:
+        memory: Arrays = {
             "entries": self.memory.entries,
             "stored": self.memory.stored,
         }
-        return storage.nested(r_network=self.network.model.state(), memory=memory)
+        return storage.nested(r_network=self.network.optimizer.state(), memory=memory)
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.network.model.restore(storage.within("r_network", state))
+        self.network.restore(storage.within("r_network", state))
         if memory := storage.within("memory", state):
             self.memory.entries, self.memory.stored = memory["entries"], memory["stored"]
 
@@ -73,10 +81,10 @@ class EpisodicCuriosity(Bonus):
         config = self.config
         return History(config.r_history, config.num_env, (config.height, config.width, 3))
 
-    def _load_network(self, path: Path) -> storage.Saved:
+    def _load_network(self, path: Path) -> Saved:
         saved = storage.load_arrays(path)
         try:
-            self.network.model.restore(storage.within(_R_PREFIX, saved.arrays))
+            self.network.restore(storage.within(_R_PREFIX, saved.arrays))
         except UsageError:
             raise UsageError(f"{path} holds no R-network that fits these settings.") from None
         return saved
@@ -93,7 +101,7 @@ class OnlineCuriosity(EpisodicCuriosity):
     def rewards(self, rollout: Rollout) -> np.ndarray:
         return super().rewards(rollout) * (self._steps >= self.config.r_warmup)
 
-    def learn(self, rollout: Rollout) -> dict[str, float]:
+    def learn(self, rollout: Rollout) -> Metrics:
         self._history.add(rollout.frames[1:], rollout.ended)
         before, self._steps = self._steps, self._steps + len(rollout.ended)
         rounds = self._steps // self.config.r_interval - before // self.config.r_interval
@@ -102,7 +110,7 @@ class OnlineCuriosity(EpisodicCuriosity):
         )
         return {"r_loss": float(loss), "r_accuracy": float(accuracy)}
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state(self) -> Arrays:
         return super().state() | {"steps": np.array(self._steps)}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
@@ -115,38 +123,29 @@ class OfflineCuriosity(EpisodicCuriosity):
 
     def prepare(self, folder: Path) -> None:
         """Fill the history and train on it, round by round, saving after each."""
-        config, path = self.config, folder / _R_FILE
+        config, path = self.config, folder / R_NETWORK_FILE
         if config.r_networks_path:
             return
-        done = self._load_network(path).facts["rounds"] if path.exists() else 0
+        done = self._load_network(path).metadata["rounds"] if path.exists() else 0
         rounds = math.ceil(config.r_offline_steps / (config.r_history * config.num_env))
         for number in range(done, rounds):
-            seed = config.seed_for(f"r_training/{number}")
+            seed = config.seed_for(f"r_training/{number}") + self.team.rank * config.num_env
             random = np.random.default_rng(seed)
             batches = math.ceil(config.r_offline_batches / rounds)
             _, accuracy = self.network.train(
                 self._random_walks(seed, rounds, random), batches, random
             )
-            log.info("R-network, round %d of %d: accuracy %.3f", number + 1, rounds, accuracy)
-            arrays = storage.nested(**{_R_PREFIX: self.network.model.state()})
-            storage.save_arrays(path, {"rounds": number + 1}, arrays)
+            if self.team.rank == 0:
+                log.info("R-network, round %d of %d: accuracy %.3f", number + 1, rounds, accuracy)
+                arrays = storage.nested(**{_R_PREFIX: self.network.optimizer.state()})
+                storage.save_arrays(path, {"rounds": number + 1}, arrays)
 
     def _random_walks(self, seed: int, rounds: int, random: np.random.Generator) -> History:
         config, history = self.config, self._new_history()
-        with contextlib.closing(
-            make_envs(config, config.num_env, num_threads=config.threads or None)
-        ) as envs:
-            envs.reset(seed=seed)
-            for _ in range(math.ceil(config.r_offline_steps / (rounds * config.num_env))):
-                actions = random.integers(self.action_count, size=config.num_env)
-                frames, _, terminated, truncated, _ = envs.step(actions)
-                history.add(frames[None], (terminated | truncated)[None])
+        steps = math.ceil(config.r_offline_steps / (rounds * config.num_env))
+        player = Scripted(lambda: random.integers(self.action_count, size=config.num_env))
+        with contextlib.closing(make_envs(config, config.num_env)) as envs:
+            frames, _ = envs.reset(seed=seed)
+            for step in play(envs, player, frames, steps):
+                history.add(step.frames[None], step.ended[None])
         return history
-
-
-def _find_network(path: Path) -> Path:
-    """`path` is the file itself, an `r_networks` folder, or the folder of a curiosity run."""
-    for candidate in (path, path / Path(_R_FILE).name, path / _R_FILE, path / "agent.npz"):
-        if candidate.is_file():
-            return candidate
-    raise UsageError(f"There is no R-network at r_networks_path {str(path)!r}.")

@@ -1,6 +1,6 @@
 """The reachability network: are two frames only a few steps apart?"""
 
-from typing import Any
+from collections.abc import Mapping
 
 import keras
 import numpy as np
@@ -9,9 +9,10 @@ from keras import layers
 
 from mazelab_agents.bonuses.episodic.history import History
 from mazelab_agents.config import Config
-from mazelab_agents.networks.acting import freeze
+from mazelab_agents.networks.acting import compact_encoder
+from mazelab_agents.networks.architecture import Layer, PatchGrid, Tensor
 from mazelab_agents.networks.encoders import Stack, patch_encoder, resnet18
-from mazelab_agents.networks.optimizer import Model
+from mazelab_agents.networks.optimizer import Optimizer
 from mazelab_agents.networks.runtime import compiled
 
 _BATCHES_PER_CALL = 6
@@ -21,15 +22,15 @@ _FRAMES_PER_CALL = 64
 class Distance(keras.Layer):
     """The compact comparator: a learned bias less the squared distance."""
 
-    def build(self, shape: Any) -> None:
+    def build(self, shape: object) -> None:
         self.bias = self.add_weight((), keras.initializers.Constant(2.0))
 
-    def call(self, pair: Any) -> Any:
+    def call(self, pair: Tensor) -> Tensor:
         return self.bias - tf.reduce_sum(tf.square(pair[0] - pair[1]), axis=-1)
 
 
 def _original_comparator() -> Stack:
-    steps: list[Any] = [lambda pair: tf.concat(pair, axis=-1)]
+    steps: list[Layer] = [lambda pair: tf.concat(pair, axis=-1)]
     for units in (512, 512, 512, 512, 2):
         steps += [layers.BatchNormalization(), tf.nn.relu, layers.Dense(units)]
     return Stack(*steps, lambda classes: classes[:, 1] - classes[:, 0])
@@ -38,7 +39,7 @@ def _original_comparator() -> Stack:
 class RNetwork:
     def __init__(self, config: Config) -> None:
         keras.utils.set_random_seed(config.seed_for("r_network") % 2**31)
-        self._config, self._is_compact = config, config.network == "compact"
+        self._config, self._is_compact = config, config.network != "original"
         if self._is_compact:
             self._encoder = patch_encoder(config, config.embedding_size, None)
             self._comparator = Stack(Distance())
@@ -47,25 +48,26 @@ class RNetwork:
         self._prepare = self._encoder.prepare
         triple = np.zeros((1, 3, config.height, config.width, 3), np.uint8)
         self._judge(self._prepare(triple), training=False)
-        self.model = Model([*self._encoder.layers, *self._comparator.layers], 1e-7, max_norm=None)
-        self._embed = compiled(self._encoder)
-        self._compare = compiled(lambda new, old: self._comparator([new, old]))
-        self._train = compiled(self._train_graph)
+        trained = [*self._encoder.layers, *self._comparator.layers]
+        self.optimizer = Optimizer("R-network", trained, 1e-7, max_norm=None)
+        self._minimize = self.optimizer.minimizer(self._loss, metric_count=2)
         self._test = compiled(lambda triples: tf.stack(self._judge(triples, training=False)))
-        self._bias = 0.0
+        self._compare = compiled(lambda new, old: self._comparator([new, old]))
+        self._embed: Layer = compiled(self._encoder)
+        self._copy_to_numpy()
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.optimizer.restore(state)
+        self._copy_to_numpy()
 
     def embed(self, frames: np.ndarray) -> np.ndarray:
         """(…, height, width, 3) frames to (…, embedding_size), in cache-sized pieces."""
-        flat = frames.reshape(-1, *frames.shape[-3:])
-        embed, size = self._embed, _FRAMES_PER_CALL
-        if self._is_compact:
-            embed = freeze(*self._encoder.layers)
-            self._bias = float(self._comparator.layers[0].bias.numpy())
-        pieces = [embed(self._prepare(flat[i : i + size])) for i in range(0, len(flat), size)]
+        flat, size = frames.reshape(-1, *frames.shape[-3:]), _FRAMES_PER_CALL
+        pieces = [self._embed(flat[i : i + size]) for i in range(0, len(flat), size)]
         return np.concatenate(pieces).reshape(*frames.shape[:-3], -1)
 
     def compare(self, embeddings: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        """Logits for (N, T, D) embeddings from `embed` against (N, M, D) others."""
+        """Logits for (N, T, D) embeddings against (N, M, D) others."""
         if self._is_compact:
             logits = 2 * embeddings @ memories.swapaxes(1, 2)
             logits -= np.einsum("nmd,nmd->nm", memories, memories)[:, None]
@@ -81,9 +83,13 @@ class RNetwork:
         results = []
         for done in range(0, batches, _BATCHES_PER_CALL):
             shape = min(_BATCHES_PER_CALL, batches - done), self._config.r_batch_size
-            if (triples := history.triples(shape[0] * shape[1], random)) is not None:
-                batched = triples.reshape(*shape, *triples.shape[1:])
-                results.append(self._train(self._prepare(batched)))
+            triples = history.triples(shape[0] * shape[1], random)
+            # Learners step together or not at all.
+            if not self.optimizer.team.mean(np.float32([triples is None])).any():
+                assert triples is not None
+                batched = self._prepare(triples.reshape(*shape, *triples.shape[1:]))
+                results.append(self._minimize(self._config.r_learning_rate, batched))
+        self._copy_to_numpy()
         return np.mean(results, axis=0) if results else np.full(2, np.nan)
 
     def test(self, history: History, batches: int, random: np.random.Generator) -> np.ndarray:
@@ -92,14 +98,17 @@ class RNetwork:
         results = [self._test(self._prepare(triples)) for triples in drawn if triples is not None]
         return np.mean(results, axis=0) if results else np.full(2, np.nan)
 
-    def _train_graph(self, batches: Any) -> Any:
-        def loss_of(step: Any) -> list[Any]:
-            loss, accuracy = self._judge(tf.gather(batches, step), training=True)
-            return [loss + sum(self._encoder.layers[-1].losses), accuracy]
+    def _copy_to_numpy(self) -> None:
+        if self._is_compact:
+            *encoder, bias = self.optimizer.weights()
+            self._embed = compact_encoder(PatchGrid(self._config), encoder, relu=False)
+            self._bias = float(bias)
 
-        return self.model.descend(loss_of, batches.shape[0], self._config.r_learning_rate, 2)
+    def _loss(self, step: Tensor, batches: Tensor) -> list[Tensor]:
+        loss, accuracy = self._judge(tf.gather(batches, step), training=True)
+        return [loss + sum(self._encoder.layers[-1].losses), accuracy]
 
-    def _judge(self, triples: Any, training: bool) -> list[Any]:
+    def _judge(self, triples: Tensor, training: bool) -> list[Tensor]:
         embeddings = self._encoder(tf.reshape(triples, (-1, *triples.shape[2:])), training)
         anchor, near, far = tf.unstack(tf.reshape(embeddings, (triples.shape[0], 3, -1)), axis=1)
         pairs = [tf.concat([anchor, anchor], axis=0), tf.concat([near, far], axis=0)]

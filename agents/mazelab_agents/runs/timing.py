@@ -6,7 +6,7 @@ import logging
 import statistics
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 log = logging.getLogger(__name__)
 
@@ -14,22 +14,30 @@ PHASES = ("simulation", "level_wait", "inference", "bonus", "learning", "evaluat
 
 
 class Clock:
-    """`with clock("learning"): …` adds to a phase. Wall time is measured apart from the phases."""
+    """`with clock("learning"): …` adds to a phase, and pauses any phase around it.
+
+    Wall time is measured apart from the phases.
+    """
 
     def __init__(self) -> None:
         self._seconds = dict.fromkeys((*PHASES, "gc"), 0.0)
-        self._lap_started = self._gc_started = time.perf_counter()
+        self._open: list[str] = []
+        self._lap_started = self._gc_started = self._switched = time.perf_counter()
         gc.callbacks.append(self._on_gc)
 
-    def __call__(self, phase: str) -> "Clock":
-        self._phase = phase
-        return self
+    def __call__(self, phase: str) -> "_Phase":
+        return _Phase(self, phase)
 
-    def __enter__(self) -> None:
-        self._started = time.perf_counter()
-
-    def __exit__(self, *failure: Any) -> None:
-        self._seconds[self._phase] += time.perf_counter() - self._started
+    def switch(self, phase: str | None) -> None:
+        """Enter a phase, or leave the innermost."""
+        now = time.perf_counter()
+        if self._open:
+            self._seconds[self._open[-1]] += now - self._switched
+        self._switched = now
+        if phase:
+            self._open.append(phase)
+        else:
+            self._open.pop()
 
     def lap(self, level_wait: float) -> dict[str, float]:
         """The seconds since the last lap. `level_wait` of them are taken out of simulation."""
@@ -43,11 +51,22 @@ class Clock:
     def close(self) -> None:
         gc.callbacks.remove(self._on_gc)
 
-    def _on_gc(self, event: str, details: Any) -> None:
+    def _on_gc(self, event: str, details: object) -> None:
         if event == "start":
             self._gc_started = time.perf_counter()
         else:
             self._seconds["gc"] += time.perf_counter() - self._gc_started
+
+
+class _Phase(NamedTuple):
+    clock: Clock
+    name: str
+
+    def __enter__(self) -> None:
+        self.clock.switch(self.name)
+
+    def __exit__(self, *failure: object) -> None:
+        self.clock.switch(None)
 
 
 class SlowdownWatch:

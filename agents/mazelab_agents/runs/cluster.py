@@ -1,0 +1,56 @@
+"""Reaching a Ray cluster, and what a learner reserves there."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from mazelab import UsageError
+from mazelab_agents.config import Config
+from mazelab_agents.runs.resources import bytes_needed
+
+Resources = dict[str, float]  # by Ray's names: CPU, GPU and memory
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """Gives the `ray` module."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise UsageError("--ray-address needs Ray. Install it with: pip install ray") from None
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.WARNING)
+    except (ConnectionError, ValueError) as error:
+        raise UsageError(f"Cannot reach a Ray cluster at {address!r}: {error}") from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def reservation(config: Config, nodes: list[Resources]) -> Resources:
+    """For one learner. Ray hides every GPU from a task that has reserved none."""
+    whole_node = min(filter(None, (node.get("CPU") for node in nodes)), default=1)
+    wants_gpu = config.renderer == "egl" or config.network != "compact"
+    needed: Resources = {
+        "CPU": config.threads + config.num_workers if config.threads else whole_node,
+        "GPU": int(wants_gpu and any(node.get("GPU") for node in nodes)),
+        "memory": bytes_needed(config),
+    }
+    if not any(all(node.get(name, 0) >= needed[name] for name in needed) for node in nodes):
+        raise UsageError(
+            f"No node of the cluster has the {needed['CPU']:g} CPUs, {needed['GPU']} GPUs and "
+            f"{needed['memory'] / 1e9:.1f} GB of memory that one learner needs."
+        )
+    return needed
+
+
+def living_nodes(ray: Any) -> list[Resources]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def task_options(needed: Resources) -> Resources:
+    return {"num_cpus": needed["CPU"], "num_gpus": needed["GPU"], "memory": needed["memory"]}

@@ -1,0 +1,119 @@
+"""From what the user asks for to a run: a new one, or the one that its folder already holds."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import mazelab
+from mazelab import UsageError
+from mazelab_agents import presets
+from mazelab_agents.bonuses.base import Bonus
+from mazelab_agents.bonuses.registry import bonus_class, declaring_class
+from mazelab_agents.config import RESUMABLE, Config
+from mazelab_agents.core import saved_files
+from mazelab_agents.core.protocols import Json
+from mazelab_agents.presets import Settings
+from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.runs.inputs import Inputs, describe_inputs
+from mazelab_agents.settings import text
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    config: Config
+    folder: RunFolder
+    given: list[str]  # the settings that the user chose, where the others came from a preset
+    inputs: Inputs
+    own_bonus: type[Bonus] | None = None  # where the method was given as a class
+
+    def bonus_class(self) -> type[Bonus]:
+        return self.own_bonus or bonus_class(self.config.method)
+
+    def is_finished(self) -> bool:
+        if not self.folder.result_file.exists():
+            return False
+        return self._recorded(self.folder.description()).updates >= self.config.updates
+
+    def description(self, renderer: str) -> Json:
+        return {
+            "mazelab": mazelab.__version__,
+            "renderer": renderer,
+            "config": dataclasses.asdict(self.config),
+            "given": self.given,
+            "inputs": self.inputs,
+        }
+
+    def check(self) -> None:
+        """Refuse a folder that holds another run, or this one with other files."""
+        if (description := self.folder.description()) is None:
+            return
+        old, new = self._recorded(description).flat(), self.config.flat()
+        recorded_inputs = description.get("inputs", {})
+        changes = [
+            f"its {key.replace('/', ' ')} has changed (the run's copy is {entry['copy']})"
+            for key, entry in recorded_inputs.items()
+            if entry["digest"] != self.inputs.get(key, entry)["digest"]
+        ]
+        # A file may move, and the folder's name already tells the methods and scenarios apart.
+        free = {key.partition("/")[0] for key in recorded_inputs.keys() & self.inputs.keys()}
+        if old["network"].rpartition(":")[2] != new["network"].rpartition(":")[2]:
+            free.discard("network")
+        has_checkpoint = bool(saved_files.checkpoints(self.folder.path))
+        if has_checkpoint and new["num_timesteps"] > old["num_timesteps"]:
+            free.add("num_timesteps")
+        changes += [
+            f"{name} was {old.get(name)!r}, now {new.get(name)!r}"
+            for name in old | new
+            if old.get(name) != new.get(name) and name not in free | RESUMABLE
+        ]
+        if changes:
+            raise UsageError(
+                f"{self.folder.path} holds another run: {'; '.join(changes)}. Repeat its settings "
+                "and files to resume it, or choose another --workdir or --run_number."
+            )
+
+    @staticmethod
+    def _recorded(description: Json | None) -> Config:
+        assert description
+        return Config(**description["config"])
+
+
+def plan_run(workdir: Path, given: Mapping[str, Any]) -> Run:
+    """Refuses what can be refused without making envs or networks, and writes nothing."""
+    method, own_bonus = given.get("method", Config.method), None
+    if isinstance(method, type) and issubclass(method, Bonus):
+        own_bonus, method = method, f"{method.__module__}:{method.__name__}"
+    method = Config(method=text("method", method)).method
+    bonus = own_bonus or declaring_class(method)
+
+    settings = presets.checked_settings({**given, "method": method}, bonus)
+    folder = RunFolder.of(workdir, presets.naming(settings))
+    values = presets.defaults(settings, bonus)
+    if description := folder.description():
+        values |= _carried_over(description, values, settings, folder)
+    config = presets.as_config(values | settings)
+    chosen = description.get("given", []) if description else sorted(given)
+    run = Run(config, folder, chosen, describe_inputs(config, bonus), own_bonus)
+    run.check()
+    if description and run.inputs.keys() - description.get("inputs", {}).keys():
+        log.warning("%s kept no copy of your files, so edits to them go unnoticed.", folder.path)
+    return run
+
+
+def _carried_over(
+    description: Json, today: Settings, given: Settings, folder: RunFolder
+) -> Settings:
+    """What the run took from the presets of its day. A flag that was dropped stays a change."""
+    skipped = {*given, *description.get("given", ()), *RESUMABLE} - {"num_timesteps", "learners"}
+    recorded = Config(**description["config"]).flat()
+    kept = {name: value for name, value in recorded.items() if name not in skipped}
+    usual = today | given | {name: recorded[name] for name in ("num_timesteps", "learners")}
+    if unusual := [f"{name}={value!r}" for name, value in kept.items() if value != usual.get(name)]:
+        log.warning(
+            "%s keeps the settings that it began with: %s.", folder.path, ", ".join(unusual)
+        )
+    return kept

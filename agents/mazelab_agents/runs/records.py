@@ -1,0 +1,40 @@
+"""A run in brief: the small record that tables and plots are rebuilt from."""
+
+import csv
+import math
+from pathlib import Path
+
+from mazelab_agents.core import storage
+from mazelab_agents.core.protocols import Json
+from mazelab_agents.runs.folder import RunFolder
+from mazelab_agents.runs.timing import PHASES
+
+_CURVE_POINTS = 100
+
+
+def read_columns(path: Path) -> dict[str, list[float]]:
+    """A log's columns. A last line that is still being written is left out."""
+    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+    header, *rows = list(csv.reader(lines)) or [[]]
+    return {name: [float(row[i] or "nan") for row in rows] for i, name in enumerate(header)}
+
+
+def summarise(folder: RunFolder) -> Json:
+    description = storage.read_json(folder.config_file)
+    progress = read_columns(folder.path / "progress.csv")
+    seconds = {key: round(sum(progress.get(f"seconds_{key}", [])), 2) for key in (*PHASES, "wall")}
+    accuracies = read_columns(folder.path / "bonus_valid.csv").get("r_accuracy", [None])
+    return description | {
+        "steps": int(max(progress.get("total_timesteps", []), default=0)),
+        "seconds": seconds,
+        "memory_mb": round(max(progress.get("memory_mb", []), default=0)),
+        "r_accuracy": accuracies[-1],
+        "curves": {split: _curve(folder, split) for split in ("train", "valid", "test")},
+    }
+
+
+def _curve(folder: RunFolder, split: str) -> list[tuple[int, float]]:
+    columns = read_columns(folder.path / f"reward_{split}.csv")
+    pairs = zip(columns.get("step", []), columns.get(f"reward_{split}", []), strict=True)
+    points = [(int(step), round(score, 2)) for step, score in pairs if not math.isnan(score)]
+    return points[:: -max(math.ceil(len(points) / _CURVE_POINTS), 1)][::-1]

@@ -1,0 +1,69 @@
+"""The memory that a run needs, so that one that cannot fit is refused before it starts."""
+
+from mazelab import UsageError
+from mazelab._common.processes import memory_limit
+from mazelab_agents.config import Config
+
+_BASE_BYTES = {"original": 3.5e9}  # TensorFlow itself, and networks of the usual sizes
+_COMPACT_BASE_BYTES = 1.0e9
+_BYTES_PER_WEIGHT = 4 * 8  # It, its moments, its gradient, and copies to act and to save.
+_EVALUATED_AT_ONCE = 256
+
+
+def bytes_needed(config: Config) -> int:
+    base = _BASE_BYTES.get(config.network, _COMPACT_BASE_BYTES)
+    return int(base + sum(_large_parts(config).values()))
+
+
+def runs_that_fit(config: Config) -> int:
+    """How many such runs the memory holds at once. Refuses if it holds none."""
+    needed, limit = bytes_needed(config), memory_limit()
+    if needed > limit:
+        part, size = max(_large_parts(config).items(), key=lambda item: item[1])
+        raise UsageError(
+            f"This run needs about {needed / 1e9:,.1f} GB of memory, and there are "
+            f"{limit / 1e9:,.1f} GB. It takes {size / 1e9:,.1f} GB for {part}."
+        )
+    return limit // needed
+
+
+def _large_parts(c: Config) -> dict[str, int]:
+    """The bytes of whatever a setting can make large."""
+    frame, is_compact = c.width * c.height * 3, c.network != "original"
+    patches = frame // (3 * c.patch_width * c.patch_height)
+    features = patches * c.patch_features if is_compact else 3136
+    memory = c.memory_units * c.recurrent
+    weights = features * c.hidden_units + 3 * memory * (c.hidden_units + memory)
+    per_frame = 4 * (frame + 3 * (features + c.hidden_units + 6 * memory))  # of activations
+    parts = {
+        "its rollout (lower --num_env or --rollout_steps)": (
+            (3 * frame + 8 * memory + 64 * c.epochs) * (c.rollout_steps + 1) * c.num_env
+        ),
+        "its policy (lower --hidden_units, --memory_units or --patch_features)": (
+            _BYTES_PER_WEIGHT * weights
+            + per_frame * max(c.batch_size // c.minibatches, _EVALUATED_AT_ONCE) * is_compact
+        ),
+        "its scores (lower --eval_episodes or --final_episodes)": (
+            64 * max(c.eval_episodes, c.final_episodes)
+        ),
+    }
+    embedding = (_BYTES_PER_WEIGHT * features + 8 * c.batch_size) * c.embedding_size
+    if c.method in ("ppo_plus_ec", "ppo_plus_eco"):
+        keeps_history = c.method == "ppo_plus_eco" or not c.r_networks_path
+        parts |= {
+            "its frame history (lower --r_history)": frame
+            * c.r_history
+            * c.num_env
+            * keeps_history,
+            "its episodic memory (lower --memory_size)": (
+                4 * c.num_env * c.memory_size * (3 * c.embedding_size + 64)
+            ),
+            "its R-network (lower --embedding_size or --r_batch_size)": (
+                embedding + 3 * c.r_batch_size * (18 * frame + per_frame)
+            ),
+        }
+    elif c.method == "ppo_plus_icm":
+        parts["ICM (lower --embedding_size, --icm_batches or --icm_batch_size)"] = (
+            embedding + 2 * c.icm_batch_size * (3 * c.icm_batches * frame + per_frame)
+        )
+    return parts
