@@ -96,7 +96,7 @@ class Trained:
         if (choices := positions(theirs, own)) is not None:
             return config, choices
         if positions(own, theirs) is not None:  # It leaves the task's other actions unused.
-            return dataclasses.replace(config, action_set=own), np.arange(len(own))
+            return dataclasses.replace(config, action_set=own.tolist()), np.arange(len(own))
         raise UsageError(
             f"{config.scenario_name} has other actions than {self.config.scenario_name}, where "
             "this agent trained. One set must be a part of the other."

@@ -9,7 +9,6 @@ from mazelab import UsageError
 from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.bonuses.checked import (
     checked_metrics,
-    checked_rewards,
     checked_state,
     lasting_state,
 )
@@ -68,7 +67,7 @@ class Learner:
         with clock("inference"):
             episodes = self._collector.collect(self.policy.actor(), clock("simulation"))
         with clock("bonus"):
-            bonuses = checked_rewards(self.bonus, rollout)
+            bonuses = self.bonus.checked_rewards(rollout)
             metrics = checked_metrics(self.bonus.learn, rollout)
         # The optimiser reports rewards that overflow.
         with clock("learning"), np.errstate(over="ignore", invalid="ignore"):

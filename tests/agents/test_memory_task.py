@@ -27,7 +27,7 @@ class CueEnvs:
         if self.step == 0:
             self.cues = self.random.integers(2, size=ENVS)
             frames[np.arange(ENVS), :, :, self.cues] = 255
-        return frames, {"position": 0, "bins_visited": 0}
+        return frames, {"position": 0, "yaw": 0, "bins_visited": 0}
 
     def send(self, actions, group):
         self.actions = actions

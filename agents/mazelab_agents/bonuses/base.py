@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mazelab import UsageError
 from mazelab_agents.config import Config
 from mazelab_agents.core.protocols import ALONE, Arrays, Metrics, Team
 from mazelab_agents.core.rollout import Rollout
@@ -54,3 +55,21 @@ class Bonus:
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Take back what `state` gave."""
+
+    def checked_rewards(self, rollout: Rollout) -> np.ndarray:
+        what, shape = f"{type(self).__name__}.rewards", rollout.actions.shape
+        returned = self.rewards(rollout)
+        try:
+            with np.errstate(over="ignore"):
+                bonuses = np.asarray(returned, np.float32)
+        except (TypeError, ValueError):
+            kind = type(returned).__name__
+            raise UsageError(f"{what} must return an array of numbers, not a {kind}.") from None
+        if bonuses.shape != shape:
+            found = None if returned is None else f"shape {bonuses.shape}"
+            raise UsageError(f"{what} must return an array of shape {shape}, not {found}.")
+        if count := np.count_nonzero(~np.isfinite(bonuses)):
+            raise UsageError(
+                f"{what} returned NaN or infinity for {count} of {bonuses.size} steps."
+            )
+        return bonuses

@@ -11,23 +11,6 @@ from mazelab_agents.core.protocols import Arrays, Metrics
 from mazelab_agents.core.rollout import Rollout
 
 
-def checked_rewards(bonus: Bonus, rollout: Rollout) -> np.ndarray:
-    what, shape = f"{type(bonus).__name__}.rewards", rollout.actions.shape
-    returned = bonus.rewards(rollout)
-    try:
-        with np.errstate(over="ignore"):
-            bonuses = np.asarray(returned, np.float32)
-    except (TypeError, ValueError):
-        kind = type(returned).__name__
-        raise UsageError(f"{what} must return an array of numbers, not a {kind}.") from None
-    if bonuses.shape != shape:
-        found = None if returned is None else f"shape {bonuses.shape}"
-        raise UsageError(f"{what} must return an array of shape {shape}, not {found}.")
-    if count := np.count_nonzero(~np.isfinite(bonuses)):
-        raise UsageError(f"{what} returned NaN or infinity for {count} of {bonuses.size} steps.")
-    return bonuses
-
-
 def checked_metrics(hook: Callable[[Rollout], Metrics], rollout: Rollout) -> Metrics:
     """Call a bonus's `learn` or `assess`."""
     arrays = _arrays(hook.__qualname__, hook(rollout), kinds="biuf")

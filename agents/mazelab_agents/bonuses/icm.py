@@ -62,7 +62,7 @@ class IntrinsicCuriosity(Bonus):
 
     def learn(self, rollout: Rollout) -> Metrics:
         steps, envs = np.nonzero(~rollout.ended)
-        if self.team.mean(np.float32([not len(steps)])).any():
+        if self.team.mean(np.array([not len(steps)], np.float32)).any():
             return {"curiosity_loss": np.nan}
         chosen = self.random.integers(
             len(steps), size=(self.config.icm_batches, 1, self.config.icm_batch_size)

@@ -68,7 +68,7 @@ class Collector:
 
     def state(self) -> Arrays:
         snapshot = np.frombuffer(self._envs.get_state(), np.uint8)
-        return {"envs": snapshot, "context": self._sampler.contexts} | self._scorer.state()
+        return {"envs": snapshot, "context": self._sampler.contexts, **self._scorer.state()}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.rollout.see(-1, EVERY_ENV, *self._envs.set_state(state["envs"].tobytes()))

@@ -1,5 +1,6 @@
 """The envs that a configuration describes."""
 
+import contextlib
 from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium as gym
@@ -27,7 +28,7 @@ def make_env(config: Config, split: str) -> "MazeEnv":
 
 
 def action_table(config: Config) -> np.ndarray:
-    with make_env(next(config.each_task()), "test") as env:
+    with contextlib.closing(make_env(next(config.each_task()), "test")) as env:
         return discrete_actions(env)
 
 

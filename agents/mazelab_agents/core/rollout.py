@@ -1,6 +1,6 @@
 """The experience of one update."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Rollout:
     ended: np.ndarray  # (T, N)
     positions: np.ndarray  # (T + 1, N, 2) in cells; privileged, as the policy sees only pixels
     bins_visited: np.ndarray  # (T + 1, N): so far in the episode; privileged too
+    yaws: np.ndarray = field(default_factory=lambda: np.zeros(0))  # (T + 1, N); privileged too
 
     @classmethod
     def empty(cls, steps: int, envs: int, frame_shape: tuple[int, ...]) -> "Rollout":
@@ -29,14 +30,15 @@ class Rollout:
             np.zeros((steps, envs), bool),
             np.zeros((steps + 1, envs, 2), np.float32),
             np.zeros((steps + 1, envs), np.int32),
+            np.zeros((steps + 1, envs), np.float32),
         )
 
     def see(self, t: int, envs: slice, frames: np.ndarray, info: dict[str, np.ndarray]) -> None:
         self.frames[t, envs] = frames
-        self.positions[t, envs] = info["position"]
+        self.positions[t, envs], self.yaws[t, envs] = info["position"], info["yaw"]
         self.bins_visited[t, envs] = info["bins_visited"]
 
     def roll_over(self) -> None:
         """Make the last frame the first."""
-        for array in (self.frames, self.positions, self.bins_visited):
+        for array in (self.frames, self.positions, self.bins_visited, self.yaws):
             array[0] = array[-1]

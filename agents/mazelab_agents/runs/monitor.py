@@ -15,6 +15,8 @@ from mazelab_agents.runs.logs import Logs
 from mazelab_agents.runs.timing import SlowdownWatch
 from mazelab_agents.scenarios import short_name
 
+_AT_THE_START: Json = {"update": 0, "elapsed": 0.0, "log_sizes": {}}
+
 
 class Monitor:
     """`saved` is the checkpoint that the run goes on from."""
@@ -23,7 +25,7 @@ class Monitor:
         self._config, self._watch = config, SlowdownWatch()
         self._tasks = [short_name(name) for name in config.scenarios]
         self._score = TrainingScore(len(self._tasks), time_limit, config.stagger)
-        metadata = saved.metadata if saved else {"update": 0, "elapsed": 0.0, "log_sizes": {}}
+        metadata = saved.metadata if saved else _AT_THE_START
         if saved:
             self._score.restore(storage.within("collector", saved.arrays))
         self._elapsed, step = metadata["elapsed"], metadata["update"] * config.batch_size

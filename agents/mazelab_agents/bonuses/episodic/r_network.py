@@ -85,7 +85,7 @@ class RNetwork:
             shape = min(_BATCHES_PER_CALL, batches - done), self._config.r_batch_size
             triples = history.triples(shape[0] * shape[1], random)
             # Learners step together or not at all.
-            if not self.optimizer.team.mean(np.float32([triples is None])).any():
+            if not self.optimizer.team.mean(np.array([triples is None], np.float32)).any():
                 assert triples is not None
                 batched = self._prepare(triples.reshape(*shape, *triples.shape[1:]))
                 results.append(self._minimize(self._config.r_learning_rate, batched))
