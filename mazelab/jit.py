@@ -5,6 +5,7 @@ import functools
 import hashlib
 import logging
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -97,6 +98,9 @@ def _cache_folder(module: str) -> str:
         patterns += "render/*.py", "render/cpu/**/*.py"
     for pattern in patterns:
         for source in sorted(package.glob(pattern)):
+            digest.update(source.read_bytes())
+    if not module.startswith("mazelab."):  # The agent's kernels call those beside them.
+        for source in sorted(Path(sys.modules[module].__file__ or "").parent.glob("*.py")):
             digest.update(source.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("mazelab")
     return os.path.join(root, "kernels", digest.hexdigest())

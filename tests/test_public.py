@@ -92,4 +92,4 @@ def test_imports_go_one_way():
 def test_the_agent_uses_only_the_public_interface():
     used = {name for path in (ROOT / "agents").rglob("*.py") for name in imports_of(path)}
     parts = {name.split(".")[1] for name in used if name.startswith("mazelab.")}
-    assert parts <= {*mazelab.__all__, "_common"}
+    assert parts <= {*mazelab.__all__, "_common", "jit"}

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from mazelab import UsageError
+from mazelab_agents.bonuses.memory.maps import Mapper
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.actions import positions
 from mazelab_agents.core.envs import action_table, appearance
 from mazelab_agents.core.evaluation import evaluate, sampling
-from mazelab_agents.core.protocols import Actor, Saved
+from mazelab_agents.core.protocols import Actor, Arrays, Saved
 from mazelab_agents.core.sampler import Sampler
 from mazelab_agents.core.saved_files import find_agent, run_folder_of
 from mazelab_agents.networks.acting import compact_actor
@@ -110,13 +111,21 @@ class Trained:
 def _actor(config: Config, saved: Saved) -> Actor:
     arrays = storage.within("policy", saved.arrays)
     weights = {name: array for name, array in arrays.items() if name.startswith("weight")}
+    mapper = None
+    if config.method == "ppo_plus_map":
+        perception = _in_order(storage.within("bonus/network", saved.arrays))
+        mapper = Mapper(config, config.bonus_settings["map_side"], perception)
     if config.network == "compact":
-        ordered = [weights[f"weight_{i}"] for i in range(len(weights))]
-        return compact_actor(PatchGrid(config), ordered)
+        return compact_actor(PatchGrid(config), _in_order(weights), mapper)
     start_tensorflow(threads=1)
     from mazelab_agents.networks.policy import Policy
 
     table = saved.metadata.get("action_table") or action_table(config)
-    policy = Policy(config, len(table), None)
+    policy = Policy(config, len(table), None, mapper)
     policy.optimizer.restore(weights)
     return policy.actor()
+
+
+def _in_order(arrays: Arrays) -> list[np.ndarray]:
+    count = sum(name.startswith("weight") for name in arrays)
+    return [arrays[f"weight_{i}"] for i in range(count)]

@@ -14,7 +14,14 @@ from mazelab import UsageError
 from mazelab_agents.scenarios import Scenario, checked_scenario, short_name
 from mazelab_agents.settings import ActionSet, checked, checked_action_set, choice, setting
 
-METHODS = ("ppo", "ppo_plus_ec", "ppo_plus_eco", "ppo_plus_grid_oracle", "ppo_plus_icm")
+METHODS = (
+    "ppo",
+    "ppo_plus_ec",
+    "ppo_plus_eco",
+    "ppo_plus_grid_oracle",
+    "ppo_plus_icm",
+    "ppo_plus_map",
+)
 _TVS = ("none", "image", "image_action", "noise", "noise_action")
 
 

@@ -42,7 +42,7 @@ class Learner:
         if mirror_images is None and config.mirrored and config.network == "compact":
             log.warning("Some action has no mirror image, so left and right are not tied.")
         self.bonus = bonus_class(config, len(table))
-        self.policy = Policy(config, len(table), mirror_images)
+        self.policy = Policy(config, len(table), mirror_images, self.bonus.mapper)
         if team.size > 1:
             self.policy.optimizer.team = team
             self.bonus.join(team)

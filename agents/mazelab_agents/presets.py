@@ -55,6 +55,12 @@ _BY_METHOD: dict[tuple[str, str], Settings] = {
     ("fast", "ppo_plus_ec"): {"r_history": 1024},
     ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.15},
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.02},
+    ("fast", "ppo_plus_map"): {
+        "gamma": 0.99,
+        "bonus_scale": 0.07,
+        "learning_rate": 1e-3,
+        "entropy_weight": 0.007,
+    },
     ("paper", "ppo"): _PAPER_PPO,
     ("paper", "ppo_plus_ec"): {"r_learning_rate": 1e-4, "r_history": 10_000},
     ("paper", "ppo_plus_grid_oracle"): {"entropy_weight": 0.0066117, "bonus_scale": 0.0524691},

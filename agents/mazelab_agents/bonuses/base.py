@@ -9,7 +9,7 @@ import numpy as np
 
 from mazelab import UsageError
 from mazelab_agents.config import Config
-from mazelab_agents.core.protocols import ALONE, Arrays, Metrics, Team
+from mazelab_agents.core.protocols import ALONE, Arrays, Mapper, Metrics, Team
 from mazelab_agents.core.rollout import Rollout
 
 
@@ -21,6 +21,7 @@ class Bonus:
     # Patterns for the names in `state` that only resuming needs, and that agent.npz leaves out.
     transient: ClassVar[tuple[str, ...]] = ()
     team: Team = ALONE
+    mapper: Mapper | None = None  # of the episodic maps that the policy reads, if it reads any
 
     def __init__(self, config: Config, action_count: int) -> None:
         self.config, self.action_count = config, action_count

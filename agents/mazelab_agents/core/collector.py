@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from mazelab_agents.core import storage
 from mazelab_agents.core.play import UNTIMED, Step, Timer, play
 from mazelab_agents.core.protocols import Actor, Arrays
 from mazelab_agents.core.rollout import Rollout
@@ -21,7 +22,7 @@ class Predictions(NamedTuple):
     logits: np.ndarray  # (T, N, actions)
     values: np.ndarray  # (T + 1, N)
     final_values: np.ndarray  # (T, N): of the last frame where a time limit struck, else 0
-    contexts: np.ndarray  # (T, N, context)
+    contexts: np.ndarray  # (T + 1, N, context)
 
 
 class Collector:
@@ -33,8 +34,9 @@ class Collector:
             np.zeros((steps, *sampler.logits.shape), np.float32),
             np.zeros((steps + 1, count), np.float32),
             np.zeros((steps, count), np.float32),
-            np.zeros((steps, *sampler.contexts.shape), np.float32),
+            np.zeros((steps + 1, *sampler.contexts.shape), np.float32),
         )
+        self.rollout.readings = self.predictions.contexts[..., sampler.reading_start :]
 
     def begin(self, seed: int, **options: Any) -> None:
         """Reset the envs, with the options that `reset` takes."""
@@ -61,19 +63,21 @@ class Collector:
             if step.truncated.any():
                 predictions.final_values[t, envs] = self._final_values(step)
         for envs in self._envs.groups:
-            predictions.values[-1, envs] = actor(rollout.frames[-1, envs], sampler.contexts[envs])[
-                1
-            ]
+            predictions.values[-1, envs] = sampler.predict(rollout.frames[-1, envs], envs)[1]
+        predictions.contexts[-1] = sampler.contexts
         return episodes
 
     def state(self) -> Arrays:
         snapshot = np.frombuffer(self._envs.get_state(), np.uint8)
-        return {"envs": snapshot, "context": self._sampler.contexts, **self._scorer.state()}
+        maps = storage.nested(maps=self._sampler.maps.state() if self._sampler.maps else {})
+        return {"envs": snapshot, "context": self._sampler.contexts, **self._scorer.state(), **maps}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.rollout.see(-1, EVERY_ENV, *self._envs.set_state(state["envs"].tobytes()))
         self._sampler.contexts = state["context"]
         self._scorer.restore(state)
+        if self._sampler.maps:
+            self._sampler.maps.restore(storage.within("maps", state))
 
     def _final_values(self, step: Step) -> np.ndarray:
         frames = step.frames.copy()  # A whole batch, so that nothing is retraced.

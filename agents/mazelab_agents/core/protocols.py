@@ -37,11 +37,35 @@ class Player(Protocol):
     def observe(self, rewards: np.ndarray, ended: np.ndarray, envs: slice) -> None: ...
 
 
+class Maps(Protocol):
+    """An episodic map for each env of a batch."""
+
+    def observe(
+        self, actions: np.ndarray, rewards: np.ndarray, ended: np.ndarray, envs: slice
+    ) -> None: ...
+
+    def read(self, frames: np.ndarray, envs: slice) -> np.ndarray:
+        """Take in the frames that followed, and return each map as its policy reads it."""
+
+    def state(self) -> Arrays: ...
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
+
+
+class Mapper(Protocol):
+    """Makes the maps of a batch of `count` envs."""
+
+    mirror_order: np.ndarray  # of a reading's numbers, when left and right are exchanged
+
+    def __call__(self, count: int) -> Maps: ...
+
+
 class Actor(Protocol):
     """A policy network with fixed weights."""
 
     action_count: int
     memory_units: int
+    mapper: Mapper | None
 
     def __call__(self, frames: np.ndarray, contexts: np.ndarray) -> list[np.ndarray]:
         """Logits, values and new memories, for a frame and a context of each env."""

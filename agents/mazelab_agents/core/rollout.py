@@ -20,6 +20,8 @@ class Rollout:
     positions: np.ndarray  # (T + 1, N, 2) in cells; privileged, as the policy sees only pixels
     bins_visited: np.ndarray  # (T + 1, N): so far in the episode; privileged too
     yaws: np.ndarray = field(default_factory=lambda: np.zeros(0))  # (T + 1, N); privileged too
+    # (T + 1, N, size): the episodic map as the policy read it, if it reads one
+    readings: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def empty(cls, steps: int, envs: int, frame_shape: tuple[int, ...]) -> "Rollout":

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mazelab_agents.networks.architecture import Backend, Layer, PatchGrid, policy_head
+from mazelab_agents.core.protocols import Mapper
+from mazelab_agents.core.sampler import reading_size
+from mazelab_agents.networks.architecture import Backend, Layer, PatchGrid, policy_head, with_map
 
-_NUMPY = Backend(
+NUMPY = Backend(
     np.concatenate,
     np.split,
+    np.reshape,
     np.tanh,
     lambda x: 0.5 + 0.5 * np.tanh(x / 2),
     lambda x, n: x[:, None] == np.arange(n),
@@ -19,37 +22,46 @@ _NUMPY = Backend(
 
 
 class NumpyActor:
-    """`head` holds the kernel and the bias of each layer of the policy's head, in turn."""
+    """`weights` are the kernel and the bias of each layer that follows the encoder, in turn."""
 
-    def __init__(self, encode: Layer, head: Sequence[np.ndarray]) -> None:
-        self._encode = encode
-        self._layers = [_dense(*head[i : i + 2], relu=False) for i in range(0, len(head), 2)]
-        self.action_count = len(head[1])
-        self.memory_units = len(head[-2]) if len(self._layers) > 2 else 0
+    def __init__(self, encode: Layer, weights: Sequence[np.ndarray], mapper: Mapper | None) -> None:
+        self._encode, self.mapper = encode, mapper
+        pairs = list(zip(weights[::2], weights[1::2], strict=True))
+        self._map = [dense(*pairs.pop(0), relu=True) for _ in range(2 if mapper else 0)]
+        self._head = [dense(*pair, relu=False) for pair in pairs]
+        self.action_count = len(pairs[0][1])
+        self.memory_units = len(pairs[-1][0]) if len(pairs) > 2 else 0
 
     def __call__(self, frames: np.ndarray, contexts: np.ndarray) -> list[np.ndarray]:
-        features = self._encode(frames)
-        return policy_head(_NUMPY, self._layers, self.action_count, features, contexts, length=1)
+        size = reading_size(self.mapper)
+        inputs = with_map(NUMPY, self._map, self._encode(frames), contexts, size)
+        return policy_head(NUMPY, self._head, self.action_count, *inputs, length=1)
 
 
-def compact_actor(grid: PatchGrid, weights: Sequence[np.ndarray]) -> NumpyActor:
-    return NumpyActor(compact_encoder(grid, weights[:4], relu=True), weights[4:])
+def compact_actor(
+    grid: PatchGrid, weights: Sequence[np.ndarray], mapper: Mapper | None
+) -> NumpyActor:
+    return NumpyActor(compact_encoder(grid, weights[:4], relu=True), weights[4:], mapper)
 
 
 def compact_encoder(grid: PatchGrid, weights: Sequence[np.ndarray], relu: bool) -> Layer:
     """From (N, height, width, 3) frames, through a patch layer and a dense one."""
-    kernel = weights[0] / 64  # See `Patches`.
-    bias = np.tile(weights[1] - 128 * kernel.sum(axis=0), grid.count)
-    dense = _dense(*weights[2:], relu=relu)
+    patches, hidden = patch_layer(grid, *weights[:2]), dense(*weights[2:], relu=relu)
+    return lambda frames: hidden(patches(frames))
+
+
+def patch_layer(grid: PatchGrid, *kernel_and_bias: np.ndarray) -> Layer:
+    kernel = kernel_and_bias[0] / 64  # See `Patches`.
+    bias = np.tile(kernel_and_bias[1] - 128 * kernel.sum(axis=0), grid.count)
 
     def encode(frames: np.ndarray) -> np.ndarray:
-        products = grid.cut(frames).astype(np.float32) @ kernel
-        return dense(_add_bias(products.reshape(len(frames), -1), bias, relu=True))
+        products = grid.cut(frames).reshape(-1, len(kernel)).astype(np.float32) @ kernel
+        return _add_bias(products.reshape(len(frames), -1), bias, relu=True)
 
     return encode
 
 
-def _dense(*kernel_and_bias: np.ndarray, relu: bool) -> Layer:
+def dense(*kernel_and_bias: np.ndarray, relu: bool) -> Layer:
     kernel, bias = kernel_and_bias
     return lambda x: _add_bias(x @ kernel, bias, relu)
 

@@ -16,6 +16,7 @@ Layer = Callable[[Tensor], Tensor]
 class Backend(NamedTuple):
     concat: Callable[..., Tensor]
     split: Callable[..., Sequence[Tensor]]
+    reshape: Callable[..., Tensor]
     tanh: Layer
     sigmoid: Layer
     one_hot: Callable[[Tensor, int], Tensor]
@@ -37,6 +38,16 @@ class PatchGrid:
         words = np.ravel(frames).view(self._word).reshape(-1, len(self._order))
         pixels = words.take(self._order, axis=1, mode="wrap").view(np.uint8)  # the quickest mode
         return pixels.reshape(*frames.shape[:-3], self.count, -1)
+
+
+def with_map(
+    backend: Backend, layers: Sequence[Layer], features: Tensor, contexts: Tensor, size: int
+) -> tuple[Tensor, Tensor]:
+    """The frame's features joined with those of the map's reading, and the rest of the contexts."""
+    if not size:
+        return features, contexts
+    of_map, joined = layers
+    return joined(backend.concat([features, of_map(contexts[:, -size:])], 1)), contexts[:, :-size]
 
 
 def policy_head(

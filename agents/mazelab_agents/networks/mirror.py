@@ -9,9 +9,12 @@ Mirroring a frame reverses the order of each layer's features, and exchanges lef
 import numpy as np
 
 from mazelab_agents.config import Config
+from mazelab_agents.core.protocols import Mapper
 
 
-def reflections(config: Config, actions: np.ndarray) -> list[list[np.ndarray]]:
+def reflections(
+    config: Config, actions: np.ndarray, mapper: Mapper | None
+) -> list[list[np.ndarray]]:
     """For each kernel and bias of the policy, the order that mirroring gives each of its axes.
 
     `actions` gives each action's opposite.
@@ -23,7 +26,10 @@ def reflections(config: Config, actions: np.ndarray) -> list[list[np.ndarray]]:
         _reversed(1, size, 1)
         for size in (config.patch_features, config.hidden_units, config.memory_units, 1)
     )
-    layers = [(pixels, features), (patches, hidden), (hidden, actions), (hidden, scalar)]
+    layers = [(pixels, features), (patches, hidden)]
+    if mapper:
+        layers += [(mapper.mirror_order, hidden), (_joined(hidden, hidden), hidden)]
+    layers += [(hidden, actions), (hidden, scalar)]
     if config.recurrent:
         gates = _joined(memory, memory, memory)
         given, recalled = _joined(hidden, actions, scalar), _joined(actions, scalar)

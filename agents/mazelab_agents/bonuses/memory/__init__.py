@@ -1,0 +1,1 @@
+"""The episodic map of `ppo_plus_map`."""
