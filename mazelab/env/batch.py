@@ -40,7 +40,7 @@ class Group(Protocol):
     def reset(self, starts: Sequence[Start]) -> None: ...
 
     def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
-        """Step, and start drawing. Envs that ended in an earlier step are reset instead."""
+        """Start to step and draw. Envs that ended in an earlier step are reset instead."""
 
     def finish_step(self) -> Finals | None: ...
 
@@ -70,7 +70,7 @@ class Batch(Group):
         self._options, self._supply, self._first_env = options, supply, envs.start
         self._listed = np.array(options.levels, np.int64)
         self._next_plans: dict[int, Plan] = {}
-        self._finals: Finals | None = None
+        self._frames_to_mend: Frames | None = None  # of a step that resets at once
         self._has_ended = False
         self._is_whole = True  # False while an env has a new level and its old state
         for task in options.tasks:
@@ -96,27 +96,18 @@ class Batch(Group):
 
     def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
         waiting = self._ended() if self._has_ended else None
-        ended_now = self.simulation.step(controls)
         self.observer.note_step()
         if waiting is not None and len(waiting):
             self._restart(waiting)
-        self._has_ended = ended_now > 0
-        if self._has_ended and resets_at_once:
-            ended = self._ended()
-            finals = Finals(
-                ended, new_frames(self.observer.boxes, len(ended)), self.outcomes[ended]
-            )
-            self.observer.observe(ended, finals.frames)
-            self._restart(ended)
-            self._finals, self._has_ended = finals, False
-            for field in ("reward", "terminated", "truncated"):
-                self.outcomes[field][ended] = finals.outcomes[field]
+        self._frames_to_mend = frames if resets_at_once else None
+        self.simulation.order_step(controls, resting=waiting)
         self.observer.start(self._everyone, frames)
 
     def finish_step(self) -> Finals | None:
+        frames, self._frames_to_mend = self._frames_to_mend, None
         self.observer.finish()
-        finals, self._finals = self._finals, None
-        return finals
+        self._has_ended = self.simulation.steps.any_ended[0]
+        return self._restart_ended(frames) if frames and self._has_ended else None
 
     def observe(self, frames: Frames) -> None:
         self.observer.observe(self._everyone, frames)
@@ -149,7 +140,8 @@ class Batch(Group):
     def abandon(self) -> bool:
         """Settle down after an interruption, and say whether the episodes can go on."""
         self.observer.abandon()
-        self._finals, self._has_ended = None, True
+        self.simulation.steps.is_due.fill(False)  # Either all were taken, or none.
+        self._frames_to_mend, self._has_ended = None, True
         return self._is_whole
 
     def close(self) -> None:
@@ -167,6 +159,20 @@ class Batch(Group):
 
     def _ended(self) -> np.ndarray:
         return (self.simulation.world.agents["status"] != RUNNING).nonzero()[0]
+
+    def _restart_ended(self, frames: Frames) -> Finals:
+        """Put the next episodes' first observations in place of the last ones."""
+        ended = self._ended()
+        last = {name: array[ended] for name, array in frames.items()}
+        finals = Finals(ended, last, self.outcomes[ended])
+        self._restart(ended)
+        self._has_ended = False
+        self.observer.observe(ended, first := new_frames(self.observer.boxes, len(ended)))
+        for name, array in frames.items():
+            array[ended] = first[name]
+        for field in ("reward", "terminated", "truncated"):
+            self.outcomes[field][ended] = finals.outcomes[field]
+        return finals
 
     def _restart(self, envs: np.ndarray, elapsed_ticks: Sequence[int] = ()) -> None:
         simulation, supply = self.simulation, self._supply

@@ -35,11 +35,13 @@ class Observer:
         self.finish()
 
     def start(self, envs: np.ndarray, frames: Frames) -> None:
-        """Begin to observe `envs[k]` into row k of each array."""
+        """Begin to take `envs[k]`'s step, if one is due, and observe it into row k."""
         drawn = frames | {"rgb": self._stack.drawn[: len(envs)]} if self._stack else frames
         self._job = envs, drawn, frames
         if self._draws:
             self._renderer.start(self._simulation, envs, drawn)
+        else:
+            self._simulation.catch_up()
 
     def finish(self) -> None:
         assert self._job

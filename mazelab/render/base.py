@@ -14,15 +14,18 @@ class Renderer(abc.ABC):
 
     @abc.abstractmethod
     def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
-        """Begin to draw `envs[k]` into row k of "rgb", "depth" and "segmentation", where given."""
+        """Begin to draw `envs[k]` into row k of "rgb", "depth" and "segmentation", where given.
+
+        An env whose step is due takes it first, on whichever thread the renderer finds best.
+        """
 
     @abc.abstractmethod
     def finish(self) -> None:
-        """Return once the frames are complete. Until then the state must not change."""
+        """Return once the frames are complete. Until then the state is the renderer's."""
 
     @abc.abstractmethod
     def abandon(self) -> None:
-        """Return once nothing reads the state or writes frames. Safe to call at any time."""
+        """Return once nothing uses the state or writes frames. Safe to call at any time."""
 
     @abc.abstractmethod
     def close(self) -> None: ...

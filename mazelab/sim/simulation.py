@@ -12,6 +12,7 @@ from mazelab.level.layout import Level
 from mazelab.level.plan import CELL, MAX_SIDE
 from mazelab.scene import Sprite
 from mazelab.sim import step
+from mazelab.sim.actions import CONTROL_COUNT
 from mazelab.sim.episode import upcoming_levels
 from mazelab.sim.movement.collision import RADIUS, has_room
 from mazelab.sim.movement.rolling import BALL_RADIUS
@@ -30,7 +31,10 @@ class Simulation:
         self.world = empty_world(count)
         self.outcomes = np.zeros(count, OUTCOME)
         self.has_new_level = np.zeros(count, bool)  # a renderer that keeps copies clears this
-        self._scratch = np.zeros((_SCRATCH_ROWS, len(CATEGORY_LOOKS)), np.int32)
+        self.scratch = np.zeros((_SCRATCH_ROWS, len(CATEGORY_LOOKS)), np.int32)
+        is_due, any_ended = np.zeros(count, bool), np.zeros(1, bool)
+        controls = np.zeros((count, CONTROL_COUNT), np.float32)
+        self.steps = step.Steps(is_due, controls, ticks, self.rules, self.outcomes, any_ended)
         self._fitted: set[bytes] = set()
 
     def add_task(self, rules: Rules, objects: Sequence[Object], tick_limit: int) -> None:
@@ -40,6 +44,7 @@ class Simulation:
         self._fitted.clear()  # It may place more things.
         record = as_record(rules, objects, tick_limit, self.sprites)
         self.rules = np.concatenate([self.rules, record], dtype=RULES)
+        self.steps = self.steps._replace(rules=self.rules)
 
     def seed(self, env: int, seed: int) -> None:
         agent = self.world.agents[env]
@@ -65,8 +70,8 @@ class Simulation:
         width, height, doors, spots = level[: layout.HEADER].tolist()
         things = spots + int(self.rules["objects"]["count"].sum(axis=1).max())
         self.world = widened(self.world, len(level), things, doors, visited_bytes(width, height))
-        if (needed := max(width * height, spots, doors)) > self._scratch.shape[1]:
-            self._scratch = np.zeros((_SCRATCH_ROWS, needed), np.int32)
+        if (needed := max(width * height, spots, doors)) > self.scratch.shape[1]:
+            self.scratch = np.zeros((_SCRATCH_ROWS, needed), np.int32)
 
     def start(
         self, envs: np.ndarray, levels: Sequence[Level], starts: Sequence[tuple[int, int]]
@@ -75,12 +80,19 @@ class Simulation:
         for env, level in zip(envs.tolist(), levels, strict=True):
             self.load(env, level)
         table = np.array(starts, np.int64).reshape(-1, 2)
-        step.start_envs(self.world, self.rules, envs, table, self.outcomes, self._scratch)
+        step.start_envs(self.world, self.rules, envs, table, self.outcomes, self.scratch)
 
-    def step(self, controls: np.ndarray) -> int:
-        """Step every running env, and return how many ended."""
-        world, outcomes = self.world, self.outcomes
-        return step.step_envs(world, self.rules, controls, self.ticks, outcomes, self._scratch)
+    def order_step(self, controls: np.ndarray, resting: np.ndarray | None = None) -> None:
+        """Every env but those `resting` must be running. A renderer or `catch_up` steps them."""
+        self.steps.controls[:] = controls
+        self.steps.any_ended[0] = False
+        self.steps.is_due.fill(True)
+        if resting is not None:
+            self.steps.is_due[resting] = False
+
+    def catch_up(self) -> None:
+        """Take the steps that are due, on this thread."""
+        step.step_envs(self.world, self.steps, self.scratch)
 
     def report(self, envs: np.ndarray) -> None:
         step.report_envs(self.world, envs, self.outcomes)

@@ -1,6 +1,7 @@
 """One agent step for a batch: ticks of movement, doors and touching, then the report."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,17 @@ from mazelab.sim.movement.walking import look_down, walk
 from mazelab.sim.rules import cues, doors, goals, objects, pickups
 from mazelab.sim.state import BIN, END, NOTHING, RUNNING, TERMINATED, TRUNCATED, Record, World
 from mazelab.sim.things import touches
+
+
+class Steps(NamedTuple):
+    """Steps that have been ordered. Envs are independent, so any thread may take any one's."""
+
+    is_due: np.ndarray  # for each env
+    controls: np.ndarray
+    ticks: int
+    rules: np.ndarray  # a row for each task
+    outcomes: np.ndarray
+    any_ended: np.ndarray  # one flag
 
 
 @kernel
@@ -36,23 +48,20 @@ def start_envs(
 
 
 @kernel
-def step_envs(
-    world: World,
-    rules: np.ndarray,
-    controls: np.ndarray,
-    ticks: int,
-    outcomes: np.ndarray,
-    scratch: np.ndarray,
-) -> int:
-    """Step the envs that are running, and return how many of them ended."""
-    ended = 0
+def step_envs(world: World, steps: Steps, scratch: np.ndarray) -> None:
     for env in range(len(world.agents)):
-        agent = world.agents[env]
-        if agent["status"] == RUNNING:
-            reward = _step(world, env, rules[agent["task"]], controls[env], ticks, scratch)
-            _report(world, env, reward, outcomes[env])
-            ended += agent["status"] != RUNNING
-    return ended
+        step_if_due(world, env, steps, scratch)
+
+
+@inner
+def step_if_due(world: World, env: int, steps: Steps, scratch: np.ndarray) -> None:
+    if steps.is_due[env]:
+        steps.is_due[env] = False
+        agent, control = world.agents[env], steps.controls[env]
+        reward = _step(world, env, steps.rules[agent["task"]], control, steps.ticks, scratch)
+        _report(world, env, reward, steps.outcomes[env])
+        if agent["status"] != RUNNING:
+            steps.any_ended[0] = True
 
 
 @kernel

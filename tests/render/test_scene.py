@@ -10,6 +10,7 @@ from llvmlite.binding import get_host_cpu_features
 
 from helpers import DATA, EVERYTHING, FIRE, IDLE, LEFT, make, on_map, python
 from mazelab import SEGMENTATION_CLASSES
+from render import redraw
 
 SCENES = {  # task, seed, steps along the shortest path, width, height
     "doors": ("SparseDoors", 4, 45, 84, 84),
@@ -21,11 +22,15 @@ SCENES = {  # task, seed, steps along the shortest path, width, height
 CORRIDOR = ["*******", "*P....*", "*******"]
 
 
-def scene(name, renderer="cpu"):
+def played(name, renderer="cpu"):
     task, seed, steps, width, height = SCENES[name]
     env = make(task, width=width, height=height, renderer=renderer)
     env.reset(seed=seed)
-    return [env.step(env.shortest_path_action())[0] for _ in range(steps)][-1]
+    return env, [env.step(env.shortest_path_action())[0] for _ in range(steps)][-1]
+
+
+def scene(name, renderer="cpu"):
+    return played(name, renderer)[1]
 
 
 def reference(name):
@@ -43,20 +48,14 @@ def test_reference_frames(name, renderer):
 
 
 @pytest.mark.parametrize("features", ["", "+avx2"])
-def test_a_processor_with_narrower_vectors_draws_the_same(features):
+def test_a_processor_with_narrower_vectors_draws_the_same(features, tmp_path):
     if features and not get_host_cpu_features().get("avx2"):
         pytest.skip("this processor has no AVX2")
-    script = (
-        "import sys; sys.path[:0] = sys.argv[1:3]; from test_scene import *;"
-        "assert all(np.abs(scene(name) - reference(name)).mean() < 0.5 for name in SCENES)"
-    )
-    python(
-        "-c",
-        script,
-        DATA.parent,
-        DATA.parent / "render",
-        env=os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features},
-    )
+    files = [tmp_path / f"{name}.npz" for name in SCENES]
+    for file in files:
+        redraw.save(file, *played(file.stem))
+    narrower = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    assert python(redraw.__file__, *files, env=narrower).stdout.split() == ["0"] * len(files)
 
 
 def test_depth_is_the_distance_along_the_view_in_cells(renderer):

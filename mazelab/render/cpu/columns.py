@@ -17,6 +17,7 @@ from mazelab.render.cpu.lanes import (
     gather_stored,
     highest,
     load,
+    load_rgb,
     lowest,
     permute,
     prefetch,
@@ -79,7 +80,6 @@ def _directions(camera: Record, slopes: Lanes) -> tuple[Lanes, Lanes]:
 def _put(strip: _Strip, row: int, colours: Lanes) -> None:
     """Writing rows as they are finished lets the work overlap the waits for memory."""
     frame = strip.frame
-    store(strip.pixels, row * LANES, colours)
     store_rgb(frame, 3 * (row * frame.shape[1] + strip.left), colours)
     # The next frame's memory is far from the cache; fetching it now hides the wait.
     prefetch(frame, frame.size + 3 * (strip.left * frame.shape[0] + row * LANES))
@@ -102,7 +102,9 @@ def _paint_sky(view: View, camera: Record, strip: _Strip) -> None:
     columns = to_int(load(view.columns[SKY_OFFSETS], strip.left) + camera["sky_start"])
     first = lowest(columns)
     at, stride = camera["sky_at"] + first, view.uniforms[0]["sky_stride"]
-    for row in range(highest(strip.wall.top)):
+    for row in range(lowest(strip.wall.top)):
+        _put(strip, row, permute(load(view.texels, at + row * stride), columns - first))
+    for row in range(lowest(strip.wall.top), highest(strip.wall.top)):
         sky = permute(load(view.texels, at + row * stride), columns - first)
         wall = dimmed(load(strip.pixels, row * LANES), strip.light)
         _put(strip, row, where(strip.wall.top > row, sky, wall))
@@ -151,7 +153,8 @@ def _paint_panel(view: View, span: Span, scratch: Scratch, strip: _Strip) -> Non
     sample(view, span, scratch, scratch.layer)
     for row in rows_of(span):
         over = where(covers(span, row), load(scratch.layer, row * LANES), 0)
-        _put(strip, row, blended(over, load(strip.pixels, row * LANES)))
+        at = 3 * (row * strip.frame.shape[1] + strip.left)
+        store_rgb(strip.frame, at, blended(over, load_rgb(strip.frame, at)))
 
 
 @inner

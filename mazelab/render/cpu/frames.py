@@ -1,7 +1,9 @@
-"""The kernels that draw `envs[k]` into row k of a batch, on whichever threads turn up.
+"""The kernels that step `envs[k]` and draw it into row k of a batch, on whichever threads turn up.
 
 Each is compiled when first needed, so a task that never looks up or down does not wait for that.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,37 +13,62 @@ from mazelab.render.cpu import columns, pitched
 from mazelab.render.cpu.lanes import LANES, fetch_add, prefetch
 from mazelab.render.cpu.view import Fan, Scratch, View
 from mazelab.sim.state import World
+from mazelab.sim.step import Steps, step_if_due
 
-# Threads share the frames out through an array of counters.
-_COLOUR_TAKEN, _COLOUR_DRAWN, _GEOMETRY_TAKEN, _PITCHED_TAKEN, PITCHED_SEEN = range(5)
-COUNTERS = 5
+# Each thread has a run of the frames, the same at every step so that its cache knows them.
+# When that is done it helps with the others'.
+_TAKEN, _DRAWN, PITCHED_SEEN = range(3)  # The last two count for all, in the last row.
+_STEPPED_LEVEL, _STEPPED_PITCHED, _CLAIMED = 1, 2, 4
 _SPINS = 20_000  # about as long as a thread takes to fall asleep and wake again
 
 
+class Progress(NamedTuple):
+    counters: np.ndarray  # a row for each thread, on cache lines of its own, and one more
+    stages: np.ndarray  # for each frame
+
+
+def progress_for(frames: int, threads: int) -> Progress:
+    return Progress(np.zeros((threads + 1, 16), np.int64), np.zeros(frames, np.int64))
+
+
 @kernel
-def draw_colour(
+def step_and_draw(
     world: World,
     envs: np.ndarray,
     view: View,
     scratch: Scratch,
-    counters: np.ndarray,
+    progress: Progress,
+    thread: int,
+    steps: Steps,
     lingers: bool,
     rgb: np.ndarray,
 ) -> bool:
-    """Draw level frames. One that `lingers` returns whether every frame is finished."""
-    total, last = len(envs), 0
-    while last < total:
-        share = max((total - last) // 16, 1)  # Ever smaller, so that threads end together.
-        first = fetch_add(counters, _COLOUR_TAKEN, share)
-        last, drawn = min(first + share, total), 0
-        for k in range(first, last):
-            if _is_level(world, envs[k], counters):
+    """Draw the colour of level frames. One that `lingers` returns whether that finished them all.
+
+    Frames that have no rows are not wanted.
+    """
+    counters, total, threads = progress.counters, len(envs), len(progress.counters) - 1
+    drawn = 0
+    for turn in range(threads):
+        run = (thread + turn) % threads
+        first, end = run * total // threads, (run + 1) * total // threads
+        while True:
+            k = first + fetch_add(counters[run], _TAKEN, 1)
+            if k >= end:
+                break
+            step_if_due(world, envs[k], steps, scratch.simulation)
+            if world.agents[envs[k]]["pitch"]:
+                counters[-1, PITCHED_SEEN] = 1
+                fetch_add(progress.stages, k, _STEPPED_PITCHED)
+                continue
+            fetch_add(progress.stages, k, _STEPPED_LEVEL)
+            if rgb.size:
                 _prefetch_state(world, envs[min(k + 1, total - 1)])
                 columns.draw_colour(world, envs[k], view, scratch, rgb[k])
                 drawn += 1
-        fetch_add(counters, _COLOUR_DRAWN, drawn)
-    for _ in range(_SPINS if lingers and not counters[PITCHED_SEEN] else 0):
-        if fetch_add(counters, _COLOUR_DRAWN, 0) == total:
+    fetch_add(counters[-1], _DRAWN, drawn)
+    for _ in range(_SPINS if lingers and not counters[-1, PITCHED_SEEN] else 0):
+        if fetch_add(counters[-1], _DRAWN, 0) == total:
             return True
     return False
 
@@ -52,16 +79,16 @@ def draw_geometry(
     envs: np.ndarray,
     view: View,
     scratch: Scratch,
-    counters: np.ndarray,
+    progress: Progress,
+    thread: int,
     depth: np.ndarray,
     labels: np.ndarray,
 ) -> None:
     """Draw the depth and segmentation of level frames."""
-    k = fetch_add(counters, _GEOMETRY_TAKEN, 1)
-    while k < len(envs):
-        if _is_level(world, envs[k], counters):
+    for turn in range(len(envs)):
+        k = _claim(progress, thread, turn, _STEPPED_LEVEL)
+        if k >= 0:
             columns.draw_geometry(world, envs[k], view, scratch, depth[k], labels[k])
-        k = fetch_add(counters, _GEOMETRY_TAKEN, 1)
 
 
 @kernel
@@ -70,18 +97,29 @@ def draw_pitched(
     envs: np.ndarray,
     view: View,
     scratch: Scratch,
-    counters: np.ndarray,
+    progress: Progress,
+    thread: int,
     fan: Fan,
     rgb: np.ndarray,
     depth: np.ndarray,
     labels: np.ndarray,
 ) -> None:
     """Draw all that the other kernels left. Frames that have no rows are not wanted."""
-    k = fetch_add(counters, _PITCHED_TAKEN, 1)
-    while k < len(envs):
-        if world.agents[envs[k]]["pitch"]:
+    for turn in range(len(envs)):
+        k = _claim(progress, thread, turn, _STEPPED_PITCHED)
+        if k >= 0:
             pitched.draw(world, envs[k], view, scratch, fan, rgb[k], depth[k], labels[k])
-        k = fetch_add(counters, _PITCHED_TAKEN, 1)
+
+
+@inlined
+def _claim(progress: Progress, thread: int, turn: int, stage: int) -> int:
+    """A thread's next frame, or −1 if it is not at this stage or another thread has it.
+
+    One that is still being stepped is safely passed over: the thread that steps it comes here next.
+    """
+    stages = progress.stages
+    k = (thread * len(stages) // (len(progress.counters) - 1) + turn) % len(stages)
+    return k if stages[k] == stage and fetch_add(stages, k, _CLAIMED) == stage else -1
 
 
 @inlined
@@ -97,11 +135,3 @@ def _prefetch_state(world: World, env: int) -> None:
     prefetch(world.openings[env], 0)
     prefetch(world.openings[env], LANES)
     prefetch(world.things[env], 0)
-
-
-@inlined
-def _is_level(world: World, env: int, counters: np.ndarray) -> bool:
-    if world.agents[env]["pitch"]:
-        counters[PITCHED_SEEN] = 1
-        return False
-    return True

@@ -66,7 +66,7 @@ def draw(
     _aim_rows(uniforms, camera, fan.rows)
     reach = _cast_fan(uniforms, camera, level, world.openings[env], fan)
     nearby = _nearby_floors(uniforms, camera, level)
-    _, strip, words, places, floats, _, _ = scratch
+    strip, words, places, floats = scratch.strip, scratch.layer, scratch.ints, scratch.floats
     width, end = view.columns.shape[1], len(fan.rows) * LANES
     for start in range(0, width, LANES):
         left = min(start, width - LANES)

@@ -1,5 +1,6 @@
 """The CPU renderer."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -22,48 +23,45 @@ class CpuRenderer(Renderer):
         self._size = optics.height, max(optics.width, LANES)
         self._helpers = Helpers(threads - 1)
         self._fans = [fan_for(optics) for _ in range(threads)]
-        self._fitted: tuple[int, int] | None = None
+        self._fitted: tuple[object, ...] = ()
         self._draw: Callable[[int], bool] | None = None
         self._copies: list[tuple[np.ndarray, np.ndarray]] = []
 
     def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
         self.abandon()
-        world = simulation.world
-        if (needs := (panel_limit(world), len(simulation.sprites))) != self._fitted:
+        world, steps = simulation.world, simulation.steps
+        needs = panel_limit(world), simulation.scratch.shape, len(simulation.sprites)
+        if needs != self._fitted:
             self._view = view_for(self._optics, self._look, tuple(simulation.sprites))
-            self._scratch = [scratch_for(self._optics, needs[0]) for _ in self._fans]
+            self._scratch = [scratch_for(self._optics, *needs[:2]) for _ in self._fans]
             self._fitted = needs
         shape = len(envs), *self._size
-        rgb = depth = labels = None
-        if "rgb" in frames:
-            rgb = self._target(frames["rgb"], (*shape, 3), np.uint8)
-        if "depth" in frames or "segmentation" in frames:
+        unwanted = len(envs), 0, 0
+        has_geometry = "depth" in frames or "segmentation" in frames
+        rgb = self._target(frames.get("rgb"), (*(shape if "rgb" in frames else unwanted), 3))
+        if has_geometry:
             depth = self._target(frames.get("depth"), shape, np.float32)
-            labels = self._target(frames.get("segmentation"), shape, np.uint8)
-        counters = np.zeros(kernels.COUNTERS, np.int64)
+            labels = self._target(frames.get("segmentation"), shape)
+        threads = min(max(math.prod(shape) // _PIXELS_PER_THREAD, 1), len(self._fans))
+        progress = kernels.progress_for(len(envs), threads)
 
         def draw(thread: int) -> bool:
             """Returns whether every frame is known to be finished."""
-            shared = world, envs, self._view, self._scratch[thread], counters
-            lingers = thread == 0 and depth is None
-            if rgb is not None and kernels.draw_colour(*shared, lingers, rgb):
+            shared = world, envs, self._view, self._scratch[thread], progress, thread
+            if kernels.step_and_draw(*shared, steps, thread == 0 and not has_geometry, rgb):
                 return True
-            if depth is not None and labels is not None:
-                kernels.draw_geometry(*shared, depth, labels)
-            if counters[kernels.PITCHED_SEEN]:
-                kernels.draw_pitched(
-                    *shared,
-                    self._fans[thread],
-                    np.empty((len(envs), 0, 0, 0), np.uint8) if rgb is None else rgb,
-                    np.empty((len(envs), 0, 0), np.float32) if depth is None else depth,
-                    np.empty((len(envs), 0, 0), np.uint8) if labels is None else labels,
-                )
+            if has_geometry:
+                geometry = depth, labels
+                kernels.draw_geometry(*shared, *geometry)
+            else:
+                geometry = np.empty(unwanted, np.float32), np.empty(unwanted, np.uint8)
+            if progress.counters[-1, kernels.PITCHED_SEEN]:
+                kernels.draw_pitched(*shared, self._fans[thread], rgb, *geometry)
             return False
 
         self._draw = draw
-        threads_worth = shape[0] * shape[1] * shape[2] // _PIXELS_PER_THREAD
-        if (helpers := min(self._helpers.count, threads_worth - 1)) > 0:
-            self._helpers.start(draw, helpers)
+        if threads > 1:
+            self._helpers.start(draw, threads - 1)
 
     def finish(self) -> None:
         draw, self._draw = self._draw, None
@@ -83,7 +81,9 @@ class CpuRenderer(Renderer):
     def close(self) -> None:
         self._helpers.close()
 
-    def _target(self, frames: np.ndarray | None, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    def _target(
+        self, frames: np.ndarray | None, shape: tuple[int, ...], dtype: type = np.uint8
+    ) -> np.ndarray:
         """The frames themselves, unless they are unwanted or narrower than a strip."""
         if frames is not None and frames.shape == shape:
             return frames

@@ -48,6 +48,7 @@ class Scratch(NamedTuple):
     floats: np.ndarray  # and one of floats
     panels: np.ndarray
     order: np.ndarray
+    simulation: np.ndarray  # like `Simulation.scratch`
 
 
 class Fan(NamedTuple):
@@ -76,12 +77,13 @@ def view_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...]) -> View:
     return View(uniforms_for(optics, look, atlas), atlas.texels, atlas.billboards, columns, rows)
 
 
-def scratch_for(optics: Optics, panel_limit: int) -> Scratch:
+def scratch_for(optics: Optics, panel_limit: int, simulation_shape: tuple[int, ...]) -> Scratch:
     strip_size = (optics.height + LANES) * LANES
     strips = (_aligned(strip_size, kind) for kind in (np.int32, np.int32, np.int32, np.float32))
     strip, layer, ints, floats = strips
     panels, order = np.zeros(panel_limit, PANEL), np.zeros(2 * panel_limit, np.int64)
-    return Scratch(np.zeros(1, CAMERA), strip, layer, ints, floats, panels, order)
+    simulation = np.zeros(simulation_shape, np.int32)
+    return Scratch(np.zeros(1, CAMERA), strip, layer, ints, floats, panels, order, simulation)
 
 
 def fan_for(optics: Optics) -> Fan:

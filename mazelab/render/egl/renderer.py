@@ -59,6 +59,7 @@ class EglRenderer(Renderer):
     ) -> None:
         pipeline = self._pipeline_for(context, simulation, frames)
         phases = {
+            "simulation": simulation.catch_up,
             "upload": lambda: pipeline.upload(simulation, envs),
             "drawing": lambda: pipeline.draw(frames),
             "read-back": lambda: pipeline.read(frames),

@@ -1,0 +1,57 @@
+"""A numba type for 16 numbers at once, so that the pixel loops are vector code by construction.
+
+Python's operators work on lanes, and a scalar operand is repeated. They are LLVM vectors, which
+become AVX-512, AVX2 or NEON as the processor allows, and scalar code otherwise.
+"""
+
+from mazelab.render.cpu.lanes.arithmetic import (
+    bits,
+    dimmed,
+    floor_power_of_two,
+    highest,
+    lane_numbers,
+    lowest,
+    repeated,
+    square_root,
+    to_int,
+    where,
+)
+from mazelab.render.cpu.lanes.kind import LANES, Lanes
+from mazelab.render.cpu.lanes.memory import (
+    fetch_add,
+    gather,
+    gather_stored,
+    held,
+    load,
+    new_block,
+    prefetch,
+    store,
+)
+from mazelab.render.cpu.lanes.shuffles import load_rgb, permute, store_rgb, store_transposed
+
+__all__ = [
+    "LANES",
+    "Lanes",
+    "bits",
+    "dimmed",
+    "fetch_add",
+    "floor_power_of_two",
+    "gather",
+    "gather_stored",
+    "held",
+    "highest",
+    "lane_numbers",
+    "load",
+    "load_rgb",
+    "lowest",
+    "new_block",
+    "permute",
+    "prefetch",
+    "repeated",
+    "square_root",
+    "store",
+    "store_rgb",
+    "store_transposed",
+    "to_int",
+    "where",
+]

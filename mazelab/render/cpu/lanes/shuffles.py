@@ -1,0 +1,149 @@
+"""Move values between lanes. This is where processors differ most."""
+
+from functools import partial
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from mazelab.render.cpu.lanes.kind import (
+    I8,
+    I32,
+    I64,
+    INTS,
+    LANES,
+    MASK,
+    address,
+    call_llvm,
+    constants,
+    has_feature,
+    is_arm,
+)
+
+
+def _split(builder: Any, vector: Any, count: int) -> list[Any]:
+    size = vector.type.count // count
+    parts = (range(start, start + size) for start in range(0, vector.type.count, size))
+    return [builder.shuffle_vector(vector, vector, constants(part)) for part in parts]
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    low, high = (
+        _joined(builder, parts[: len(parts) // 2]),
+        _joined(builder, parts[len(parts) // 2 :]),
+    )
+    return builder.shuffle_vector(low, high, constants(range(2 * low.type.count)))
+
+
+def _permute_by_halves(builder: Any, values: Any, indices: Any) -> Any:
+    """AVX2 permutes 8 lanes, so look up both halves of the values and let bit 3 choose."""
+
+    def from_half(half: Any) -> Any:
+        parts = [call_llvm(builder, "llvm.x86.avx2.permd", half.type, half, at) for at in places]
+        return _joined(builder, parts)
+
+    places = _split(builder, indices, 2)
+    low, high = map(from_half, _split(builder, values, 2))
+    signs = builder.shl(indices, constants([28] * LANES))
+    return builder.select(builder.icmp_signed("<", signs, signs.type(None)), high, low)
+
+
+def _permute_as_bytes(builder: Any, values: Any, indices: Any) -> Any:
+    """NEON looks up 16 bytes at a time in a table of 64, which is four lanes of the result."""
+    first_bytes = builder.mul(indices, constants([0x04040404] * LANES))
+    places = builder.add(first_bytes, constants([0x03020100] * LANES))
+    table, as_bytes = ir.VectorType(I8, 16), partial(builder.bitcast, typ=ir.VectorType(I8, 64))
+    quarters = _split(builder, as_bytes(values), 4)
+    found = [
+        call_llvm(builder, "llvm.aarch64.neon.tbl4.v16i8", table, *quarters, at)
+        for at in _split(builder, as_bytes(places), 4)
+    ]
+    return builder.bitcast(_joined(builder, found), values.type)
+
+
+@intrinsic
+def permute(typing: Any, values: Any, indices: Any) -> Any:
+    """`values[indices % 16]`: far cheaper than a gather, given AVX-512, AVX2 or NEON."""
+
+    def lower(context: Any, builder: Any, call: Any, given: Any) -> Any:
+        # LLVM does not find these instructions by itself.
+        if has_feature(context, "avx512f"):
+            return call_llvm(builder, "llvm.x86.avx512.permvar.si.512", given[0].type, *given)
+        if has_feature(context, "avx2"):
+            return _permute_by_halves(builder, *given)
+        indices = builder.and_(given[1], constants([LANES - 1] * LANES))
+        if is_arm(context):
+            return _permute_as_bytes(builder, given[0], indices)
+        result = given[0].type(ir.Undefined)
+        for lane in map(I32, range(LANES)):
+            value = builder.extract_element(given[0], builder.extract_element(indices, lane))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return INTS(INTS, INTS), lower
+
+
+@intrinsic
+def store_transposed(typing: Any, array: Any, index: Any, block: Any) -> Any:
+    """Store a block's columns as rows."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
+        vector = context.get_value_type(INTS)
+        source = address(context, builder, block, (values[2], I64(0)), vector)
+        target = address(context, builder, array, values, vector)
+        rows = [builder.load(builder.gep(source, [I32(row)])) for row in range(LANES)]
+        # Within each four lanes, interleave single lanes, then pairs. Then swap fours and eights.
+        singles = [i & 12 | (i & 3) // 2 | (i & 1) * LANES for i in range(LANES)], 2
+        pairs = [i & 13 | (i & 2) * 8 for i in range(LANES)], 2
+        fours = [i & 11 | (i & 4) * 4 for i in range(LANES)], 4
+        eights = [i & 7 | (i & 8) * 2 for i in range(LANES)], 8
+        for bit, (low, shift) in zip((1, 2, 4, 8), (singles, pairs, fours, eights), strict=True):
+            picks = constants(low), constants(i + shift for i in low)
+            rows = [
+                builder.shuffle_vector(rows[row & ~bit], rows[row | bit], picks[row & bit > 0])
+                for row in range(LANES)
+            ]
+        for row, lanes in enumerate(rows):  # The first two rounds leave rows 1 and 2 swapped.
+            place = row & 12 | (0, 2, 1, 3)[row & 3]
+            builder.store(lanes, builder.gep(target, [I32(place)]), align=4)
+
+    return types.void(array, types.intp, block), lower
+
+
+@intrinsic
+def store_rgb(typing: Any, frame: Any, offset: Any, texels: Any) -> Any:
+    """Write 48 bytes at a byte offset: each lane's RGB without its alpha."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
+        rgba = builder.bitcast(values[2], ir.VectorType(I8, 4 * LANES))
+        picks = [i for i in range(4 * LANES) if i % 4 < 3]
+        if not has_feature(context, "avx512vbmi"):
+            rgb = builder.shuffle_vector(rgba, rgba, constants(picks))
+            builder.store(rgb, address(context, builder, frame, values, rgb.type), align=1)
+            return
+        # One shuffle and a masked store. LLVM would split both in two.
+        words = builder.shuffle_vector(rgba, rgba, constants(picks + picks[:LANES]))
+        words = builder.bitcast(words, values[2].type)
+        mask = context.get_value_type(MASK)([int(lane < 12) for lane in range(LANES)])
+        at = address(context, builder, frame, values, words.type)
+        call_llvm(
+            builder, f"llvm.masked.store.v{LANES}i32.p0", ir.VoidType(), words, at, I32(1), mask
+        )
+
+    return types.void(frame, types.intp, INTS), lower
+
+
+@intrinsic
+def load_rgb(typing: Any, frame: Any, offset: Any) -> Any:
+    """Read what `store_rgb` wrote. Alpha is arbitrary."""
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        at = address(context, builder, frame, values, ir.VectorType(I8, 3 * LANES))
+        rgb, picks = builder.load(at, align=1), (i // 4 * 3 + i % 4 % 3 for i in range(4 * LANES))
+        rgba = builder.shuffle_vector(rgb, rgb, constants(picks))
+        return builder.bitcast(rgba, context.get_value_type(INTS))
+
+    return INTS(frame, types.intp), lower
