@@ -11,7 +11,7 @@ from mazelab_agents.bonuses.memory.percept import AHEAD, AXES, LEFT, NORTH, PHAS
 from mazelab_agents.bonuses.memory.state import Place
 
 _VOTES_KEPT = 0.97
-_PHASE_GAIN = 0.25
+_PHASE_GAIN = 0.65
 
 bearing = inlined(percept.bearing)
 
@@ -60,6 +60,6 @@ def _find_heading(place: Place, pose: np.ndarray) -> None:
 def _pull(position: float, heading: float, axis: int, pose: np.ndarray) -> float:
     """Mazes are built of cells, so a frame shows the position within one. That stops all drift."""
     index, sign = bearing(heading, axis)
-    cos, sin = pose[PHASES + 2 * index], sign * pose[PHASES + 2 * index + 1]
-    phase = math.tau * position
-    return _PHASE_GAIN * (sin * math.cos(phase) - cos * math.sin(phase)) / math.tau
+    seen = complex(pose[PHASES + 2 * index], sign * pose[PHASES + 2 * index + 1])
+    error = cmath.phase(seen * cmath.rect(1.0, -math.tau * position)) / math.tau
+    return _PHASE_GAIN * min(abs(seen), 1.0) ** 2 * error  # An unsure network gives a short vector.
