@@ -155,9 +155,12 @@ def test_a_mirrored_frame_exchanges_left_and_right(random, recurrent):
 
 
 def test_similarity_is_the_90th_percentile():
-    rows = logit([[0.1, 0.9, 0.5, 0.99], [0.3, 0.99, 0.99, 0.99], [0.99] * 4])
+    rows = [np.float32(logit(row)) for row in ([0.1, 0.9, 0.5], [0.3], [])]
     # Of three, rank 1.8: 0.5 + 0.8 × 0.4. Of one, itself. Of none, zero.
-    assert similarity(rows, np.array([3, 1, 0])) == pytest.approx([0.82, 0.3, 0])
+    assert list(map(similarity, rows)) == pytest.approx([0.82, 0.3, 0])
+    for count in range(1, 200, 7):
+        tied = np.random.default_rng(count).integers(1, 40, count) / 40
+        assert similarity(np.float32(logit(tied))) == pytest.approx(np.percentile(tied, 90))
 
 
 def near_if_equal(embeddings, memories):

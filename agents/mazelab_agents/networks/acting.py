@@ -3,13 +3,21 @@
 A call into TensorFlow costs more than a compact network's arithmetic, and acting makes one a step.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from mazelab_agents.core.protocols import Mapper
 from mazelab_agents.core.sampler import reading_size
-from mazelab_agents.networks.architecture import Backend, Layer, PatchGrid, policy_head, with_map
+from mazelab_agents.networks.architecture import (
+    Backend,
+    Layer,
+    PatchGrid,
+    aligned_empty,
+    policy_head,
+    with_map,
+)
 
 NUMPY = Backend(
     np.concatenate,
@@ -51,22 +59,31 @@ def compact_encoder(grid: PatchGrid, weights: Sequence[np.ndarray], relu: bool) 
 
 
 def patch_layer(grid: PatchGrid, *kernel_and_bias: np.ndarray) -> Layer:
+    from mazelab_agents.networks.patch_kernel import LANES, encode_patches  # It loads numba.
+
     kernel = kernel_and_bias[0] / 64  # See `Patches`.
-    bias = np.tile(kernel_and_bias[1] - 128 * kernel.sum(axis=0), grid.count)
+    rows = np.vstack([kernel, kernel_and_bias[1] - 128 * kernel.sum(axis=0)])
+    features, blocks = rows.shape[1], math.ceil(rows.shape[1] / LANES)
+    weights = aligned_empty((blocks, len(rows), LANES), np.float32)
+    weights[:] = np.split(np.pad(rows, ((0, 0), (0, -features % LANES))), blocks, axis=1)
 
     def encode(frames: np.ndarray) -> np.ndarray:
-        products = grid.cut(frames).reshape(-1, len(kernel)).astype(np.float32) @ kernel
-        return _add_bias(products.reshape(len(frames), -1), bias, relu=True)
+        flat = np.ascontiguousarray(frames).reshape(-1, grid.count * grid.patch_bytes)
+        pixels = np.empty(flat.shape[1], np.float32)
+        out = np.empty((len(flat), grid.count, blocks, LANES), np.float32)
+        encode_patches(flat, grid.corners, grid.offsets, weights, pixels, out)
+        return out.reshape(len(flat), grid.count, -1)[..., :features].reshape(len(frames), -1)
 
     return encode
 
 
 def dense(*kernel_and_bias: np.ndarray, relu: bool) -> Layer:
     kernel, bias = kernel_and_bias
-    return lambda x: _add_bias(x @ kernel, bias, relu)
+    zeros = np.zeros_like(bias)  # NumPy's maximum with a scalar is not vectorised.
 
+    def layer(x: np.ndarray) -> np.ndarray:
+        x = x @ kernel
+        x += bias
+        return np.maximum(x, zeros, out=x) if relu else x
 
-def _add_bias(x: np.ndarray, bias: np.ndarray, relu: bool) -> np.ndarray:
-    x += bias
-    # NumPy's maximum with a scalar is not vectorised.
-    return np.maximum(x, np.zeros_like(bias), out=x) if relu else x
+    return layer

@@ -29,15 +29,26 @@ class PatchGrid:
         tall, row_bytes = config.patch_height, 3 * config.patch_width
         self.rows, self.columns = config.height // tall, config.width // config.patch_width
         self.count, self.patch_bytes = self.rows * self.columns, tall * row_bytes
-        self._word = np.dtype(f"u{math.gcd(row_bytes, 8)}")  # Single bytes would be slow to move.
-        words = np.arange(self.count * self.patch_bytes // self._word.itemsize)
-        self._order = words.reshape(self.rows, tall, self.columns, -1).swapaxes(1, 2).ravel()
+        places = np.arange(self.count * self.patch_bytes).reshape(self.rows, tall, self.columns, -1)
+        places = places.swapaxes(1, 2).reshape(self.count, -1)  # of each patch's bytes in a frame
+        self.corners, self.offsets = places[:, 0].copy(), places[0].copy()
+        word_bytes = math.gcd(row_bytes, 8)  # Single bytes would be slow to move.
+        self._word, self._order = f"u{word_bytes}", places.ravel()[::word_bytes] // word_bytes
 
     def cut(self, frames: np.ndarray) -> np.ndarray:
         """(…, height, width, 3) frames to (…, patches, bytes)."""
+        patches = aligned_empty((*frames.shape[:-3], self.count, self.patch_bytes), np.uint8)
         words = np.ravel(frames).view(self._word).reshape(-1, len(self._order))
-        pixels = words.take(self._order, axis=1, mode="wrap").view(np.uint8)  # the quickest mode
-        return pixels.reshape(*frames.shape[:-3], self.count, -1)
+        out = patches.reshape(len(words), -1).view(self._word)
+        words.take(self._order, axis=1, out=out, mode="wrap")  # the quickest mode
+        return patches
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An array that begins at a cache line, which TensorFlow reads in place instead of copying."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def with_map(

@@ -119,4 +119,29 @@ def resnet18(config: Config) -> Stack:
 
 
 def _resized(side: int) -> Layer:
-    return lambda frames: tf.image.resize(frames, (side, side), "area") / 255
+    """Area resizing as two products, since TensorFlow's own has no GPU kernel."""
+
+    def shares(size: int) -> np.ndarray:
+        """(side, size): how much of each new pixel each old one makes up."""
+        edges = np.arange(side + 1)[:, None] * size / side
+        return (np.diff((edges - np.arange(size)).clip(0, 1), axis=0) * side / size).astype("f4")
+
+    def resize(frames: Tensor) -> Tensor:
+        _, height, width, _ = frames.shape
+        lines = tf.reshape(tf.cast(frames, tf.float32), (-1, height, 3 * width))
+        shorter = tf.reshape(tf.matmul(shares(height) / 255, lines), (-1, side, width, 3))
+        return tf.einsum("nywc,xw->nyxc", shorter, shares(width))
+
+    return resize
+
+
+def take(array: Tensor, indices: Tensor) -> Tensor:
+    """`tf.gather` along the first axis, for frames too: it has no GPU kernel for single bytes."""
+    if array.dtype != tf.uint8:
+        return tf.gather(array, indices)
+    row_bytes = math.prod(array.shape[1:])
+    if word := {8: tf.int64, 4: tf.float32, 2: tf.float16}.get(math.gcd(row_bytes, 8)):
+        words = tf.bitcast(tf.reshape(array, (array.shape[0], -1, word.size)), word)
+        taken = tf.bitcast(tf.gather(words, indices), tf.uint8)
+        return tf.reshape(taken, (*indices.shape, *array.shape[1:]))
+    return tf.cast(tf.gather(tf.cast(array, tf.float16), indices), tf.uint8)

@@ -50,6 +50,15 @@ class Optimizer:
         gradients = tape.gradient(metrics[0], self._trained, unconnected_gradients=zero)
         return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack(metrics)
 
+    def averaged(self, gradients: list[Tensor]) -> list[Tensor]:
+        """Over the team's learners, in one exchange."""
+        if self.team.size == 1:
+            return gradients
+        flat = tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], axis=0)
+        mean = tf.numpy_function(self.team.mean, [flat], flat.dtype)
+        parts = tf.split(mean, [gradient.shape.num_elements() for gradient in gradients])
+        return [tf.reshape(part, g.shape) for part, g in zip(parts, gradients, strict=True)]
+
     def apply(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         gradients = list(gradients)
         for i, orders in enumerate(self._reflections):
@@ -74,7 +83,7 @@ class Optimizer:
         def graph(rate: Tensor, *data: Tensor) -> Tensor:
             def body(step: Tensor, totals: Tensor) -> tuple[Tensor, Tensor]:
                 gradients, metrics = self.gradients(lambda: loss(step, *data))
-                self.apply(gradients, rate)
+                self.apply(self.averaged(gradients), rate)
                 return step + 1, totals + metrics
 
             steps, start = data[0].shape[0], (tf.constant(0), tf.zeros(metric_count))

@@ -9,6 +9,7 @@ from mazelab_agents.core.collector import Predictions
 from mazelab_agents.core.protocols import Metrics
 from mazelab_agents.core.rollout import Rollout
 from mazelab_agents.networks.architecture import Tensor
+from mazelab_agents.networks.encoders import take
 from mazelab_agents.networks.policy import Policy
 
 METRICS = ("policy_loss", "value_loss", "policy_entropy", "approxkl", "clipfrac")
@@ -100,7 +101,7 @@ class PPO:
         actions, old_log_probs, old_values, returns, advantages = tf.unstack(
             tf.gather(targets, step)
         )
-        inputs = tf.gather(frames, chosen), tf.gather(contexts, chosen)
+        inputs = take(frames, chosen), tf.gather(contexts, chosen)
         logits, values, _ = self._policy.unroll(*inputs, config.sequence)
         log_probs = tf.nn.log_softmax(logits)
         taken = tf.one_hot(tf.cast(actions, tf.int32), self._policy.action_count)

@@ -44,7 +44,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
 
     def call(*arrays: np.ndarray) -> np.ndarray:
         global traces
-        tensors = [tf.constant(array) for array in arrays]
+        tensors = [tf.raw_ops.Identity(input=array) for array in arrays]  # tf.constant copies.
         shapes = tuple(array.shape for array in arrays)
         if shapes not in graphs:
             traces += 1

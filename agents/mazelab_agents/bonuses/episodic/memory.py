@@ -1,8 +1,11 @@
 """Episodic memory (Savinov et al., 2019), for a batch of envs."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+
+from mazelab.jit import inner, kernel
 
 THRESHOLD = 0.5
 _PERCENTILE = 0.9
@@ -33,35 +36,73 @@ class EpisodicMemory:
         new = embeddings.swapaxes(0, 1)
         candidates = np.concatenate([self.entries, new], axis=1)
         logits = compare(new, candidates)
-        first_candidates = np.arange(envs) * candidates.shape[1]
-        held = first_candidates[:, None] + np.arange(capacity)
-        bonuses = np.zeros(is_first.shape)
-        for t in range(len(embeddings)):
-            self.stored[is_first[t]] = 0
-            counts = np.minimum(self.stored, capacity)
-            similarities = similarity(logits[:, t].take(held, mode="wrap"), counts)  # quickest mode
-            bonuses[t] = THRESHOLD - similarities
-            novel = np.flatnonzero(similarities < THRESHOLD)
-            held[novel, self._claim_slots(novel, random)] = first_candidates[novel] + capacity + t
-        self.entries = candidates.reshape(-1, size).take(held, axis=0)
-        return np.where(is_first, 0, bonuses)
-
-    def _claim_slots(self, envs: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        slots, capacity = self.stored[envs], self.entries.shape[1]
-        self.stored[envs] += 1
-        if self._is_fifo:
-            return slots % capacity
-        if (is_full := slots >= capacity).any():
-            slots[is_full] = random.integers(capacity, size=is_full.sum())
-        return slots
+        held = np.tile(np.arange(capacity), (envs, 1))
+        bonuses, before = np.empty(is_first.shape), random.bit_generator.state
+        draws = random.integers(capacity, size=0 if self._is_fifo else is_first.size)
+        inputs = np.ascontiguousarray(logits, np.float32), np.ascontiguousarray(is_first), draws
+        used = _visit(*inputs, self.stored, held, np.empty(capacity, np.float32), bonuses)
+        random.bit_generator.state = before  # As though only the draws that were used were made.
+        random.integers(capacity, size=used)
+        first_candidates = np.arange(envs)[:, None] * candidates.shape[1]
+        self.entries = candidates.reshape(-1, size).take(first_candidates + held, axis=0)
+        return bonuses
 
 
-def similarity(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The 90th percentile of each row's first `counts` probabilities, or 0 if there are none."""
-    ranked = np.sort(np.where(np.arange(logits.shape[1]) < counts[:, None], logits, np.inf), axis=1)
-    rank = _PERCENTILE * np.maximum(counts - 1, 0)
-    below, rows = rank.astype(np.int64), np.arange(len(counts))
-    low, high = (
-        0.5 + 0.5 * np.tanh(ranked[rows, at] / 2) for at in (below, below + (rank > below))
-    )
-    return np.where(counts > 0, low + (high - low) * (rank - below), 0)
+@kernel
+def _visit(
+    logits: np.ndarray,  # (N, T, candidates)
+    is_first: np.ndarray,
+    draws: np.ndarray,  # slots to overwrite when a memory is full; none for first in, first out
+    stored: np.ndarray,
+    held: np.ndarray,  # (N, capacity): the candidate in each slot
+    row: np.ndarray,  # (capacity,) to work in
+    bonuses: np.ndarray,
+) -> int:
+    """Returns how many draws it used."""
+    capacity, used = len(row), 0
+    for t in range(len(is_first)):
+        for env in range(len(stored)):
+            if is_first[t, env]:
+                stored[env] = 0
+            count, of_candidates, slots = min(stored[env], capacity), logits[env, t], held[env]
+            for slot in range(count):
+                row[slot] = of_candidates[np.uint64(slots[slot])]
+            found = similarity(row[:count])
+            bonuses[t, env] = 0 if is_first[t, env] else THRESHOLD - found
+            if found < THRESHOLD:
+                slot = stored[env] % capacity
+                if count == capacity and len(draws):
+                    slot, used = draws[used], used + 1
+                slots[slot] = capacity + t
+                stored[env] += 1
+    return used
+
+
+@kernel
+def similarity(logits: np.ndarray) -> float:
+    """The 90th percentile of the probabilities, or 0 if there are none."""
+    if not len(logits):
+        return 0.0
+    rank = _PERCENTILE * (len(logits) - 1)
+    low, high = _ranked(logits, math.floor(rank)), _ranked(logits, math.ceil(rank))
+    low, high = 1 / (1 + math.exp(-low)), 1 / (1 + math.exp(-high))
+    return low + (high - low) * (rank % 1)
+
+
+@inner
+def _ranked(values: np.ndarray, rank: int) -> float:
+    """`sorted(values)[rank]`. A quickselect that counts instead of moving, and so is vectorised."""
+    floor, ceiling = np.float32(-np.inf), np.float32(np.inf)
+    for pivot in values:
+        if floor <= pivot <= ceiling:
+            below = up_to = np.int32(0)
+            for i in range(len(values)):
+                below = np.int32(below + (values[i] < pivot))
+                up_to = np.int32(up_to + (values[i] <= pivot))
+            if rank < below:
+                ceiling = pivot
+            elif rank >= up_to:
+                floor = pivot
+            else:
+                return pivot
+    return np.nan
