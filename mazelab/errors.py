@@ -19,3 +19,7 @@ class WorkerError(MazeLabError, RuntimeError):
 
 class UnknownKeywordError(UsageError, TypeError):
     """An option that other libraries try, and expect Python's own error for."""
+
+
+class LabError(UsageError, RuntimeError):
+    """A mistake for which DeepMind Lab's programs expect a RuntimeError."""

@@ -26,6 +26,7 @@ _BUILT_IN = {
     "show": "mazelab.cli.tasks:show",
     "play": "mazelab.cli.play:play",
     "record": "mazelab.cli.record:record",
+    "as-lab": "mazelab.cli.as_lab:as_lab",
     "pregenerate": "mazelab.cli.pregenerate:pregenerate",
     "cache": "mazelab.cli.cache:cache",
     "doctor": "mazelab.cli.doctor:doctor",
@@ -74,6 +75,8 @@ def pregenerate_main() -> int:
 
 def _parsed(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
     """A flag may be spelled with hyphens or underscores."""
+    if parser.get_default("passes_flags_on"):
+        return parser.parse_args(arguments)
     known = [flag for flag in parser._option_string_actions if flag.startswith("--")]
     spellings = {flag.replace("_", "-"): flag for flag in known}
     respelled = []
