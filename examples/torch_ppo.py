@@ -17,7 +17,7 @@ from torch import nn
 @dataclass
 class Settings:
     task: str = "MazeLab-SparseSmall-v0"
-    steps: int = 1_500_000
+    steps: int = 600_000
     seed: int = 0
     device: str = "cpu"
     threads: int = 1  # for PyTorch, and for drawing

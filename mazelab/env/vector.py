@@ -193,6 +193,7 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
             raise UsageError(f"There are {len(each)} values of {name} for {self.num_envs} envs.")
         self._attributes[name] = each
 
+    @exclusive
     def _call_one(self, env: int, name: str, /, *args: Any, **kwargs: Any) -> Any:
         if name == "close":
             raise UsageError("The envs of a batch close together: call the batch's close().")

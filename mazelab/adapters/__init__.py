@@ -1,0 +1,1 @@
+"""MazeLab behind other libraries' interfaces. Each module imports its own library."""

@@ -1,0 +1,111 @@
+"""The native batch inside `jax.jit` and `lax.scan`, by callbacks to the host."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from jax.experimental import io_callback
+
+from mazelab.adapters.making import make_batch
+from mazelab.env.base import Info, Observation, Observed
+from mazelab.env.info import vector_info
+from mazelab.env.resets import checked_seed
+from mazelab.env.spaces import new_frames
+from mazelab.errors import UsageError
+from mazelab.sim.state import OUTCOME
+
+Stepped = tuple[Observation, jax.Array, jax.Array, jax.Array, Info]
+
+
+class MazeJaxEnv:
+    """Gymnasium's vector `reset` and `step`, as JAX operations that run in program order.
+
+    The state stays on the host, in `envs`. So they can be neither vmapped nor differentiated.
+    """
+
+    def __init__(self, id: str, num_envs: int, **options: Any) -> None:
+        self.envs = envs = make_batch(id, num_envs, options)
+        self.num_envs = num_envs
+        self.single_observation_space = envs.single_observation_space
+        self.single_action_space = envs.single_action_space
+        self._has_finals = envs.autoreset_mode is AutoresetMode.SAME_STEP
+
+        # Only the shapes and types of these are used.
+        frames = new_frames(envs._boxes, num_envs)
+        observation = frames["rgb"] if envs._is_plain else frames
+        info = vector_info(np.zeros(num_envs, OUTCOME), True, envs._mix)
+        flags = np.zeros(num_envs, bool)
+        self._reset_types = _types_of((observation, _numbers_in(info)))
+        stepped = observation, np.zeros(num_envs), flags, flags, self._info(observation, info)
+        step = functools.partial(io_callback, self._step_on_host, _types_of(stepped), ordered=True)
+        self._step = jax.jit(step)
+
+    def reset(self, seed: Any = None, options: Mapping[str, Any] | None = None) -> Observed:
+        """`seed` is a number or a PRNG key. `options` may hold arrays, such as of levels."""
+        if not isinstance(seed, jax.Array):
+            fixed, seed = checked_seed(seed), None  # It may not fit in 32 bits.
+        elif seed.ndim or jnp.issubdtype(seed.dtype, jax.dtypes.prng_key):
+            fixed, seed = None, jax.random.bits(seed, dtype=jnp.uint32)
+        given = dict(options or {})
+        traced = {key: given.pop(key) for key in list(given) if isinstance(given[key], jax.Array)}
+
+        def on_host(seed: Any, traced: dict[str, Any]) -> Observed:
+            values = given | {key: np.asarray(value).tolist() for key, value in traced.items()}
+            first = fixed if seed is None else np.asarray(seed).item()
+            observation, info = self.envs.reset(seed=first, options=values)
+            return _narrowed((observation, _numbers_in(info)))
+
+        return io_callback(on_host, self._reset_types, seed, traced, ordered=True)
+
+    def step(self, actions: Any) -> Stepped:
+        actions, space = jnp.asarray(actions), self.envs.action_space
+        if actions.shape != space.shape:
+            raise UsageError(f"Actions must have shape {space.shape}, not {actions.shape}.")
+        return self._step(actions)
+
+    def close(self) -> None:
+        try:
+            jax.effects_barrier()  # JAX may not have made every call yet.
+        finally:
+            self.envs.close()
+
+    def _step_on_host(self, actions: jax.Array) -> Stepped:
+        observation, *outcome, info = self.envs.step(np.asarray(actions))
+        return _narrowed((observation, *outcome, self._info(observation, info)))
+
+    def _info(self, observation: Observation, info: Info) -> Info:
+        """Shapes are fixed, so an env that has not ended has its current values as final ones."""
+        numbers = _numbers_in(info)
+        if not self._has_finals:
+            return numbers
+        final, final_info = observation, numbers
+        if "final_obs" in info:
+            final, final_info = jax.tree.map(np.copy, (final, final_info))
+            ended = info["_final_obs"]
+            for key, column in final_info.items():
+                column[ended] = info["final_info"][key][ended]
+            rows = jax.tree.map(lambda *each: np.stack(each), *info["final_obs"][ended])
+            jax.tree.map(lambda whole, part: whole.__setitem__(ended, part), final, rows)
+        return numbers | {"final_obs": final, "final_info": final_info}
+
+
+def _numbers_in(info: Info) -> Info:
+    return {
+        key: value
+        for key, value in info.items()
+        if isinstance(value, np.ndarray) and value.dtype != object and not key.startswith("_")
+    }
+
+
+def _narrowed(tree: Any) -> Any:
+    """With 32 bits for each number, as JAX has by default."""
+    narrow = {"float64": np.float32, "int64": np.int32}
+    return jax.tree.map(lambda a: a.astype(narrow.get(a.dtype.name, a.dtype), copy=False), tree)
+
+
+def _types_of(tree: Any) -> Any:
+    return jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), _narrowed(tree))
