@@ -82,8 +82,16 @@ class Simulation:
         table = np.array(starts, np.int64).reshape(-1, 2)
         step.start_envs(self.world, self.rules, envs, table, self.outcomes, self.scratch)
 
+    def step(self, controls: np.ndarray) -> bool:
+        """Step every env at once, and return whether any ended."""
+        self.order_step(controls)
+        self.catch_up()
+        return self.steps.any_ended[0]
+
     def order_step(self, controls: np.ndarray, resting: np.ndarray | None = None) -> None:
         """Every env but those `resting` must be running. A renderer or `catch_up` steps them."""
+        if self.steps.ticks != self.ticks:
+            self.steps = self.steps._replace(ticks=self.ticks)
         self.steps.controls[:] = controls
         self.steps.any_ended[0] = False
         self.steps.is_due.fill(True)

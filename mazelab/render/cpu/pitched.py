@@ -20,6 +20,7 @@ from mazelab.render.cpu import textures
 from mazelab.render.cpu.lanes import (
     LANES,
     Lanes,
+    absolute,
     bits,
     dimmed,
     gather,
@@ -27,6 +28,7 @@ from mazelab.render.cpu.lanes import (
     held,
     lane_numbers,
     load,
+    load_rgb,
     permute,
     prefetch,
     repeated,
@@ -36,7 +38,7 @@ from mazelab.render.cpu.lanes import (
     to_int,
     where,
 )
-from mazelab.render.cpu.rays import absolute, along_face, cast, clamp
+from mazelab.render.cpu.rays import along_face, cast, clamp
 from mazelab.render.cpu.strips import blended, is_solid, overlaps, prepare, write_labels
 from mazelab.render.cpu.view import RAYS_PER_COLUMN, SLOPES, Fan, Scratch, View
 from mazelab.render.uniforms import FLOOR_SHARPNESS, NEAR, SKY_DEPTH
@@ -66,8 +68,8 @@ def draw(
     _aim_rows(uniforms, camera, fan.rows)
     reach = _cast_fan(uniforms, camera, level, world.openings[env], fan)
     nearby = _nearby_floors(uniforms, camera, level)
-    strip, words, places, floats = scratch.strip, scratch.layer, scratch.ints, scratch.floats
-    width, end = view.columns.shape[1], len(fan.rows) * LANES
+    words, places, floats = scratch.layer, scratch.ints, scratch.floats
+    azimuths, width = scratch.strip.view(np.float32), view.columns.shape[1]
     for start in range(0, width, LANES):
         left = min(start, width - LANES)
         right = load(view.columns[SLOPES], left)
@@ -75,20 +77,28 @@ def draw(
         for row, rays in enumerate(fan.rows):
             azimuth = _azimuth(right, rays["ahead"])
             nearest = clamp(azimuth * (RAYS_PER_COLUMN * uniforms["fx"]), -reach, reach)
-            store(floats, row * LANES, azimuth)
+            store(azimuths, row * LANES, azimuth)
             store(places, row * LANES, to_int(nearest + (len(fan.walls) // 2 + 0.5)))
-        for at in range(0, end, LANES):
-            store(words, at, gather_stored(fan.walls, places, at))
+        for row, rays in enumerate(fan.rows):
+            word = gather_stored(fan.walls, places, row * LANES)
+            store(words, row * LANES, word)
+            store(floats, row * LANES, _wall_depth(camera, right, rays, word))
         for row, rays in enumerate(fan.rows):
             at = row * LANES
+            wall = load(words, at), load(floats, at)
             place, light, depth, label = _surface(
-                uniforms, camera, level, nearby, right, rays, load(words, at), load(floats, at)
+                uniforms, camera, level, nearby, right, rays, *wall, load(azimuths, at)
             )
             store(places, at, place)
             store(words, at, light | label << 16)
             store(floats, at, depth)
-        for at in range(0, end, LANES):
-            store(strip, at, dimmed(gather_stored(view.texels, places, at), load(words, at)))
+            # This loop is all arithmetic, so it can hide the next one's waits for memory.
+            prefetch(rgb, rgb.size + 3 * (left * len(rgb) + at))
+            for lane in range(0, LANES, 4):
+                prefetch(view.texels, places[max(at - LANES, 0) + lane + (row & 3)])
+        for row in range(len(rgb)):
+            texels = gather_stored(view.texels, places, row * LANES)
+            store_rgb(rgb, 3 * (row * width + left), dimmed(texels, load(words, row * LANES)))
 
         for row in range(len(depths)):
             label, depth = load(words, row * LANES) >> 16, load(floats, row * LANES)
@@ -97,10 +107,7 @@ def draw(
             store(depths, row * width + left, depth)
         for index in order:
             if overlaps(scratch.panels[index], left):
-                _paint_panel(view, scratch, fan.rows, scratch.panels[index], left, depths)
-        for row in range(len(rgb)):
-            prefetch(rgb, rgb.size + 3 * (left * len(rgb) + row * LANES))
-            store_rgb(rgb, 3 * (row * width + left), load(strip, row * LANES))
+                _paint_panel(view, scratch, fan.rows, scratch.panels[index], left, rgb, depths)
         write_labels(places, left, labels)
 
 
@@ -170,6 +177,14 @@ def _nearby_floors(uniforms: Record, camera: Record, level: Level) -> Lanes:
 
 
 @inlined
+def _wall_depth(camera: Record, right: Lanes, rays: Record, word: Lanes) -> Lanes:
+    dx, dy = _on_map(camera, right, rays["ahead"])
+    crosses_x = (word & 1 << _FACING) == 0
+    gap = (word & (1 << _FACING) - 1) * 0.5 - where(crosses_x, camera["x"], camera["y"])
+    return clamp(absolute(gap / where(crosses_x, dx, dy)), 1e-3, SKY_DEPTH)
+
+
+@inlined
 def _surface(
     uniforms: Record,
     camera: Record,
@@ -178,14 +193,13 @@ def _surface(
     right: Lanes,
     rays: Record,
     word: Lanes,
+    depth: Lanes,
     azimuth: Lanes,
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Sixteen pixels' texels, their light, the depth at which walls hide panels, and classes."""
     dx, dy = _on_map(camera, right, rays["ahead"])
     crosses_x = (word & 1 << _FACING) == 0
-    gap = (word & (1 << _FACING) - 1) * 0.5 - where(crosses_x, camera["x"], camera["y"])
     squareness = absolute(where(crosses_x, dx, dy))
-    depth = clamp(absolute(gap) / squareness, 1e-3, SKY_DEPTH)
     drop = (uniforms["wall_height"] - uniforms["eye_height"]) - depth * rays["up"]
     is_sky, is_floor = drop < 0, drop >= uniforms["wall_height"]
     is_wall = (drop >= 0) ^ is_floor
@@ -245,7 +259,7 @@ def _pixels_per_cell(
     steepness = abs(rays["up"] * camera["pitch_sin"])
     scale = squareness / depth
     slant = where(squareness > steepness, squareness, steepness)
-    return scale * uniforms["fx"], scale * uniforms["fy"] / slant
+    return scale * uniforms["fx"], squareness * uniforms["fy"] / (slant * depth)
 
 
 @inlined
@@ -296,7 +310,13 @@ def _sky(uniforms: Record, camera: Record, right: Lanes, rays: Record, azimuth: 
 
 @inlined
 def _paint_panel(
-    view: View, scratch: Scratch, rows: np.ndarray, panel: Record, left: int, depths: np.ndarray
+    view: View,
+    scratch: Scratch,
+    rows: np.ndarray,
+    panel: Record,
+    left: int,
+    rgb: np.ndarray,
+    depths: np.ndarray,
 ) -> None:
     uniforms, camera = view.uniforms[0], scratch.camera[0]
     slopes = load(view.columns[SLOPES], left)
@@ -318,8 +338,9 @@ def _paint_panel(
         texel = _texel(uniforms["texture_size"], wide * length, high * panel["tall"], u, v)
         texel = where(is_hit, textures.texture_at(uniforms, panel["texture"]) + texel, 0)
         over = where(is_hit, gather(view.texels, texel), 0)
-        store(scratch.strip, at, blended(over, load(scratch.strip, at)))
+        pixel = row * view.columns.shape[1] + left
+        if len(rgb):
+            store_rgb(rgb, 3 * pixel, blended(over, load_rgb(rgb, 3 * pixel)))
         if len(depths):
-            pixel = row * depths.shape[1] + left
             store(scratch.ints, at, where(is_solid(over), panel["label"], load(scratch.ints, at)))
             store(depths, pixel, where(is_solid(over), depth, load(depths, pixel)))

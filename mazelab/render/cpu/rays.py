@@ -21,7 +21,7 @@ from mazelab.level.layout import (
     Level,
     cell_count,
 )
-from mazelab.render.cpu.lanes import Lanes, bits, gather, repeated, to_int, where
+from mazelab.render.cpu.lanes import Lanes, absolute, bits, gather, repeated, to_int, where
 from mazelab.render.panels import SLIDE_PER_TICK
 from mazelab.render.uniforms import SKY_DEPTH
 
@@ -43,13 +43,10 @@ class Hits(NamedTuple):
 
 
 @inlined
-def absolute(value: Lanes) -> Lanes:
-    return where(value < 0, 0 - value, value)
-
-
-@inlined
 def clamp(value: Lanes, low: float, high: float) -> Lanes:
-    return where(value > low, where(value < high, value, high), low)
+    """NaN gives `low`. In this form each bound is one instruction."""
+    value = where(value > low, value, low)
+    return where(value < high, value, high)
 
 
 @inlined

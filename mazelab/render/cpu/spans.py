@@ -14,6 +14,7 @@ from mazelab.render.cpu import textures
 from mazelab.render.cpu.lanes import (
     LANES,
     Lanes,
+    absolute,
     highest,
     lane_numbers,
     load,
@@ -25,7 +26,7 @@ from mazelab.render.cpu.lanes import (
     to_int,
     where,
 )
-from mazelab.render.cpu.rays import Hits, absolute, clamp
+from mazelab.render.cpu.rays import Hits, clamp
 from mazelab.render.cpu.view import Scratch, View
 from mazelab.render.uniforms import NEAR
 from mazelab.sim.state import Record

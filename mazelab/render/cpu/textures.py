@@ -3,8 +3,8 @@
 from mazelab.jit import inlined
 from mazelab.level.layout import FLOOR_SHIFT, THEME_MASK
 from mazelab.render.atlas import FIRST_WALL, PICTURE_SHRINK, PLAIN_DOOR
-from mazelab.render.cpu.lanes import Lanes, floor_power_of_two, to_int, where
-from mazelab.render.cpu.rays import absolute, clamp
+from mazelab.render.cpu.lanes import Lanes, absolute, floor_power_of_two, to_int, where
+from mazelab.render.cpu.rays import clamp
 from mazelab.sim.state import Record
 
 

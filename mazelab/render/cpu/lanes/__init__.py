@@ -5,6 +5,7 @@ become AVX-512, AVX2 or NEON as the processor allows, and scalar code otherwise.
 """
 
 from mazelab.render.cpu.lanes.arithmetic import (
+    absolute,
     bits,
     dimmed,
     floor_power_of_two,
@@ -32,6 +33,7 @@ from mazelab.render.cpu.lanes.shuffles import load_rgb, permute, store_rgb, stor
 __all__ = [
     "LANES",
     "Lanes",
+    "absolute",
     "bits",
     "dimmed",
     "fetch_add",

@@ -107,10 +107,15 @@ def floor_power_of_two(typing: Any, value: Any) -> Any:
     return _unary(value, FLOATS, build)
 
 
-@intrinsic
-def square_root(typing: Any, value: Any) -> Any:
-    function = f"llvm.sqrt.v{LANES}f32"
-    return _unary(value, FLOATS, lambda builder, lanes, to: call_llvm(builder, function, to, lanes))
+def _of_floats(name: str) -> Any:
+    def apply(typing: Any, value: Any) -> Any:
+        function = f"llvm.{name}.v{LANES}f32"
+        return _unary(value, FLOATS, lambda b, lanes, to: call_llvm(b, function, to, lanes))
+
+    return intrinsic(apply)
+
+
+absolute, square_root = _of_floats("fabs"), _of_floats("sqrt")
 
 
 @intrinsic
