@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,12 @@ class Trained:
         if table := self.saved.metadata.get("action_table"):
             return np.array(table)
         return action_table(self.config)  # Format 1 has none.
+
+    def blank(self, parts: Sequence[str]) -> None:
+        """Have the policy read these parts of its map as zeros."""
+        if not isinstance(self.actor.mapper, Mapper):
+            raise UsageError(f"An agent of {self.config.method_name} has no map to blank.")
+        self.actor.mapper.blank = tuple(parts)
 
     def with_copies(self, *settings: str) -> Config:
         """The settings, with the run's own copies of the files that these ones name."""

@@ -47,14 +47,27 @@ class Recorder:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._path.parent).close()
 
-    def add(self, info: dict[str, Any], caption: str = "", gauge: float | None = None) -> None:
-        """Add the env as it is now, given its newest info. `gauge` draws a bar, from −1 to 1."""
+    def add(
+        self,
+        info: dict[str, Any],
+        caption: str = "",
+        gauge: float | None = None,
+        beside: np.ndarray | None = None,
+    ) -> None:
+        """Add the env as it is now, given its newest info.
+
+        `gauge` draws a bar, from −1 to 1. `beside` is an RGB picture of the video's height.
+        """
         if self._is_closed:
             raise UsageError(f"The recorder of {self._path} is closed.")
         frame = self._env.view(self._width, self._height)
         _annotate(frame, caption, gauge)
         if self._show_map:
             frame = np.hstack([frame, self._map(np.asarray(info["position"]))])
+        if beside is not None:
+            if beside.shape[::2] != (self._height, 3) or beside.dtype != np.uint8:
+                raise UsageError(f"beside must be uint8 of shape ({self._height}, any width, 3).")
+            frame = np.hstack([frame, beside])
         with self._failing_cleanly():
             self._writer = self._writer or self._new_writer(frame, self._rate)
             self._writer.write(frame)

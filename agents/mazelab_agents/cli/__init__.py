@@ -50,7 +50,7 @@ def train(parser: argparse.ArgumentParser) -> Runner:
 def evaluate(parser: argparse.ArgumentParser) -> Runner:
     """Score a trained agent on held-out levels, and film it."""
     parser.add_argument(
-        "run", nargs="?", help="a run's folder or .npz (default: the bundled agent)"
+        "run", nargs="?", help="a run's folder or .npz, or map (default: the bundled ECO agent)"
     )
     parser.add_argument(
         "--episodes", type=_positive, default=200, help="one per level (default: 200)"
@@ -61,13 +61,18 @@ def evaluate(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument("--sky", help="fixed, turned or plain (default: the run's)")
     parser.add_argument("--noisy_tv", help="as in training, or none (default: the run's)")
     parser.add_argument(
-        "--video", type=Path, help="also write a .webm or .gif, with the bonus drawn live"
+        "--video", type=Path, help="also write a .webm or .gif, with its bonus or map drawn live"
+    )
+    parser.add_argument(
+        "--blank", nargs="+", default=(), choices=("trail", "recall"), help="hide parts of its map"
     )
     parser.add_argument("--level", type=int, default=0, help="the video's level")
     parser.add_argument("--steps", type=_positive, help="the video's length (default: an episode)")
 
     def run(args: argparse.Namespace) -> None:
         trained = Trained(args.run)
+        if args.blank:
+            trained.blank(args.blank)
         changes = {name: getattr(args, name) for name in _CHANGED_IN_EVAL if getattr(args, name)}
         config, choices = trained.playing(**changes)
         if args.video:

@@ -1,6 +1,7 @@
-"""A video of a trained agent, with its bonus drawn live."""
+"""A video of a trained agent, with its bonus or its map drawn live."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ import mazelab
 from mazelab_agents.agent import Trained
 from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.bonuses.checked import lasting_state
+from mazelab_agents.bonuses.memory.maps import Maps
+from mazelab_agents.bonuses.memory.picture import BeliefPicture
 from mazelab_agents.bonuses.registry import bonus_class
 from mazelab_agents.config import METHODS, Config
 from mazelab_agents.core import storage
@@ -23,6 +26,8 @@ from mazelab_agents.networks.runtime import start_tensorflow
 if TYPE_CHECKING:
     from mazelab import MazeEnv
 
+_HEIGHT = 360
+
 
 def film(
     trained: Trained,
@@ -35,31 +40,41 @@ def film(
 ) -> None:
     """Record an episode of the first task. `config` and `choices` are from `Trained.playing`."""
     config = next(config.each_task())
-    with make_env(config, split) as env, mazelab.Recorder(env, path) as video:
+    with make_env(config, split) as env, mazelab.Recorder(env, path, height=_HEIGHT) as video:
         frame, info = env.reset(seed=level, options={"level": level})
         bonus, latest = _bonus(trained), Rollout.empty(1, 1, frame.shape)
         latest.see(1, EVERY_ENV, frame, info)
         sampler = Sampler(trained.actor, 1, np.random.default_rng(level), choices)
+        sampler.predict(frame[None], EVERY_ENV)
+        belief = _belief(sampler, env)
         score, reach = 0.0, 1e-9
-        video.add(info, "score 0")
+        video.add(info, "score 0", beside=belief(latest.positions[1, 0]))
         for step in play(_BatchOfOne(env), sampler, frame[None], steps or env.max_episode_steps):
             score += step.rewards[0]
+            latest.roll_over()
+            latest.see(1, EVERY_ENV, step.frames, step.info)
             if bonus:
-                latest.roll_over()
-                latest.see(1, EVERY_ENV, step.frames, step.info)
                 latest.actions[0], latest.rewards[0] = choices[step.actions], step.rewards
                 earned = float(bonus.rewards(latest)[0, 0])
                 reach = max(reach, abs(earned))
                 video.add(step.info, f"score {score:g}   bonus {earned:+.2f}", earned / reach)
             else:
-                video.add(step.info, f"score {score:g}")
+                video.add(step.info, f"score {score:g}", beside=belief(latest.positions[0, 0]))
             if step.ended[0]:
                 break
 
 
+def _belief(sampler: Sampler, env: "MazeEnv") -> Callable[[np.ndarray], np.ndarray | None]:
+    """Draws the agent's map, if it has one, given where it truly was when it last acted."""
+    if not isinstance(maps := sampler.maps, Maps):
+        return lambda position: None
+    picture = BeliefPicture(env.layout(), _HEIGHT)
+    return lambda position: picture.draw(maps.places[0], position)
+
+
 def _bonus(trained: Trained) -> Bonus | None:
     """A bonus from the user's own file is neither run nor drawn."""
-    if trained.config.method == "ppo" or trained.config.method not in METHODS:
+    if trained.config.method in ("ppo", "ppo_plus_map") or trained.config.method not in METHODS:
         return None
     start_tensorflow(threads=1)
     one_env = {"num_env": 1, "learners": 1, "minibatches": 1, "overlap": False}

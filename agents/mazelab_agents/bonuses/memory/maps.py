@@ -114,7 +114,7 @@ def _update(
             recall.recognise(place)
 
         out[:] = 0
-        reading.read_motion(place, out)
+        reading.read_present(place, reaches[env], out)
         if reads[0]:
             reading.read_trail(place, is_novel, out)
         if reads[1] and place["lives"]:

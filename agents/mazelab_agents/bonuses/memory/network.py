@@ -16,7 +16,7 @@ from mazelab_agents.networks.policy import TENSORFLOW
 
 METRICS = ("north_loss", "phase_loss", "reach_loss", "step_error", "respawn_loss")
 
-_STRIP_FEATURES, _RAY_UNITS, _MOTION_UNITS = 32, 32, 64
+_STRIP_FEATURES, _RAY_UNITS, _MOTION_UNITS = 32, 32, 96
 # A ray's label falls short where it meets floor that was not walked. Upper quantiles ignore that.
 _QUANTILES = (0.6, 0.85)
 
@@ -58,14 +58,17 @@ class Perception:
         excess = _errors(sight.reach, tf.reshape(reaches, (-1, 1)))
         reach = tf.reduce_mean(tf.nn.relu(excess) - excess * _QUANTILES)
 
-        errors = tf.reduce_mean(tf.abs(_errors(motion, motions)), axis=0)
-        stride = errors[percept.AHEAD] + errors[percept.LEFT]
+        errors = _errors(motion, motions)
+        strides, turns = errors[:, :RESPAWN], errors[:, TURN]
+        # Squares make the rare collisions count, and sizes keep the usual steps exact.
+        stride = tf.reduce_mean(tf.abs(strides))
+        odometry = 2 * stride + 4 * tf.reduce_mean(tf.square(strides)) + tf.reduce_mean(abs(turns))
         is_known = ~tf.math.is_nan(motions[:, RESPAWN])
         jumps = tf.where(is_known, motions[:, RESPAWN], 0.0)
         surprise = tf.nn.sigmoid_cross_entropy_with_logits(jumps, motion[:, RESPAWN])
         respawn = tf.reduce_mean(tf.where(is_known, surprise, 0.0))
 
-        loss = 2 * north + 0.5 * axes + phase + 5 * reach + stride + errors[TURN] + 2 * respawn
+        loss = north + 0.3 * axes + 1.5 * phase + 5 * reach + odometry + 3 * respawn
         return [loss, north, phase / 2, reach, stride * percept.STEP_UNIT, respawn]
 
 

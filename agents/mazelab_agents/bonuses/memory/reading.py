@@ -15,8 +15,8 @@ _SIN = np.sin(np.arange(DIRECTIONS) * math.tau / DIRECTIONS)
 
 # A reading is rows of DIRECTIONS numbers. These have a row for each ring:
 _RECENT, _DWELT, _UNWALKED, _NEARER, _WALKED_BEFORE = range(0, 5 * len(_RADII), len(_RADII))
-# These have one. The last row holds single numbers, which have no side.
-_REWARDED, _GOAL, _VELOCITY, _SINGLES = range(5 * len(_RADII), 5 * len(_RADII) + 4)
+# These have one. The view runs from left to right, and the last row's numbers have no side.
+_REWARDED, _GOAL, _VELOCITY, _VIEW, _SINGLES = range(5 * len(_RADII), 5 * len(_RADII) + 5)
 _IS_NOVEL, _DWELT_HERE, _AGE, _HAS_GOAL, _CONFIDENCE, _GOAL_NEAR, _HAS_WAY, _WAY_NEAR = range(8)
 ROWS = _SINGLES + 1
 IS_NOVEL = _SINGLES * DIRECTIONS + _IS_NOVEL
@@ -25,15 +25,16 @@ IS_NOVEL = _SINGLES * DIRECTIONS + _IS_NOVEL
 def mirror_order() -> np.ndarray:
     """The order that exchanging left and right gives a reading."""
     order = np.arange(ROWS * DIRECTIONS).reshape(ROWS, DIRECTIONS)
-    order[:_SINGLES] = order[:_SINGLES, -np.arange(DIRECTIONS)]
+    order[:_VIEW], order[_VIEW] = order[:_VIEW, -np.arange(DIRECTIONS)], order[_VIEW, ::-1]
     return order.ravel()
 
 
 @inner
-def read_motion(place: Place, out: np.ndarray) -> None:
+def read_present(place: Place, reach: np.ndarray, out: np.ndarray) -> None:
     out[_SINGLES, _AGE] = _squashed(place["age"], 100.0)
     for k in range(DIRECTIONS):
         out[_VELOCITY, k] = 3 * (place["ahead"] * _COS[k] + place["left"] * _SIN[k])
+        out[_VIEW, k] = 0.5 * reach[(2 * k + 1) * len(reach) // (2 * DIRECTIONS), 0]
 
 
 @inner
