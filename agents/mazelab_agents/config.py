@@ -38,7 +38,7 @@ class Config:
     seed: int = setting(1, "the run number by default")
     num_timesteps: int = setting(20_000_000, "agent steps, summed over envs", 1)
 
-    num_env: int = setting(64, "envs in the batch", 1)
+    num_env: int = setting(64, "envs in the batch, over all learners", 1)
     width: int = setting(32, "frame width", 8, 2048)
     height: int = setting(24, "frame height", 8, 2048)
     action_set: ActionSet = setting(  # noqa: RUF009
@@ -99,7 +99,9 @@ class Config:
     eval_episodes: int = setting(16, "levels per split in each evaluation", 1)
     final_episodes: int = setting(200, "levels per split in the last evaluation", 1)
 
-    learners: int = setting(1, "processes that share the envs and average their gradients", 1)
+    learners: int = setting(
+        1, "processes that share the envs and average gradients; by default the free cores", 1
+    )
     threads: int = setting(1, "TensorFlow's, within an operation; 0 takes every core")
     overlap: bool = setting(False, "simulate half of the envs while the network runs on the rest")
     num_workers: int = setting(0, "env worker processes", resumable=True)
@@ -117,10 +119,11 @@ class Config:
         _check_name("network", self.network, ("compact", "original"), "function")
         if self.r_networks_path and self.method not in ("ppo_plus_ec", "ppo_plus_eco"):
             raise UsageError("r_networks_path is for the methods ppo_plus_ec and ppo_plus_eco.")
-        if self.overlap and self.num_env < 2:
-            raise UsageError("overlap needs num_env of at least 2.")
+        _check_divides("num_env", self.num_env, "learners", self.learners)
+        if self.overlap and self.num_env < 2 * self.learners:
+            raise UsageError("overlap needs num_env of at least 2 for each learner.")
         _check_divides("rollout_steps", self.rollout_steps, "sequence_length", self.sequence)
-        sequences = self.batch_size // self.sequence
+        sequences = self.batch_size // self.sequence // self.learners
         if sequences < self.minibatches:
             raise UsageError(f"minibatches must be at most {sequences}, the samples of a rollout.")
         if self.network != "original":
@@ -151,6 +154,14 @@ class Config:
     @property
     def scenario_name(self) -> str:
         return "+".join(map(short_name, self.scenarios))
+
+    def share(self) -> "Config":
+        """The settings of one learner, as though it ran alone."""
+        count = self.learners
+        steps = max(self.num_timesteps // count, 1)
+        return dataclasses.replace(
+            self, learners=1, num_env=self.num_env // count, num_timesteps=steps
+        )
 
     def each_task(self) -> Iterator["Config"]:
         return (dataclasses.replace(self, scenario=name) for name in self.scenarios)

@@ -74,7 +74,7 @@ class Learner:
             rewards = config.task_scale * rollout.rewards + config.bonus_scale * bonuses
             losses = self._ppo.learn(rollout, self._collector.predictions, rewards, progress)
             metrics = losses | metrics | {"bonus_mean": float(bonuses.mean())}
-        return metrics, [e._replace(env=self._first_env + e.env) for e in episodes]
+        return metrics, episodes
 
     def start_from(self, parent: Saved) -> None:
         """Take another run's policy, and its bonus's lasting state if the method is the same."""

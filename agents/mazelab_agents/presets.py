@@ -1,5 +1,6 @@
 """Presets, and how a run's settings are put together from them and the user's own."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -84,7 +85,7 @@ def configure(given: Mapping[str, Any], bonus: type = object) -> Config:
 
 def checked_settings(given: Mapping[str, Any], bonus: type) -> Settings:
     own = {field.name: field for field in own_fields(bonus)}
-    for name in own.keys() & {*FIELDS, "workdir", "config", "help"}:
+    for name in own.keys() & {*FIELDS, "workdir", "ray_address", "config", "help"}:
         raise UsageError(f"{bonus.__name__}.Settings.{name} is taken. Give it another name.")
     fields = FIELDS | own
     settings = {
@@ -110,10 +111,20 @@ def defaults(settings: Settings, bonus: type) -> Settings:
         if all(map(scores_coverage, named.scenarios)):
             values["memory_replacement"] = "fifo"
     values |= _BY_METHOD.get((named.preset, named.method), {})
+    if (learners := settings.get("learners", 1)) > 1 and "num_env" not in settings:
+        values |= _spread(values, learners)
     if source := settings.get("init_from"):
         parent = Config(**find_agent(source)[1].metadata["config"])
         values |= {name: getattr(parent, name) for name in _INHERITED}
     return values | {field.name: checked(field, field.default) for field in own_fields(bonus)}
+
+
+def _spread(values: Settings, learners: int) -> Settings:
+    """Each learner has a lone one's envs, so updates are fewer, and take longer steps."""
+    return {
+        "num_env": values["num_env"] * learners,
+        "learning_rate": values["learning_rate"] * math.sqrt(learners),
+    }
 
 
 def as_config(settings: Settings) -> Config:

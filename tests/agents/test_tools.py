@@ -1,6 +1,5 @@
 import errno
 import json
-import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -9,12 +8,12 @@ import cv2
 import psutil
 import pytest
 
-from helpers import python, require, wait_until
+from helpers import require, wait_until
 from mazelab.cli.main import main
 from mazelab_agents.reports.records import grouped
 from mazelab_agents.reports.tables import tables
 from mazelab_agents.runs.folder import RunFolder
-from training import flags, logged, tiny, train
+from training import flags, logged, lose_a_node, tiny, train
 
 
 def test_eval_repeats_the_runs_own_score_and_films(tmp_path, capsys):
@@ -136,37 +135,10 @@ def test_a_failing_disk_is_not_taken_for_a_mistake_that_would_recur(tmp_path, mo
     assert main(["train", f"--workdir={tmp_path}"]) == 1
 
 
-CLUSTER = """
-import subprocess, sys, time, pathlib
-import ray._private.node, ray.cluster_utils
-
-# Ray's dashboard process asks cloud metadata servers where it runs, even with reporting off.
-ray._private.node.Node.start_api_server = lambda *args, **more: None
-node = dict(num_cpus=1, num_gpus=0, resources={"TPU": 0}, object_store_memory=10**8)
-node["node_ip_address"] = "127.0.0.1"
-cluster = ray.cluster_utils.Cluster()
-try:
-    cluster.add_node(include_dashboard=False, **node)
-    second = cluster.add_node(**node)
-    arguments = [*sys.argv[2:], "--ray-address", cluster.address]
-    sweep = subprocess.Popen([sys.executable, "-m", "mazelab", *arguments], cwd=sys.argv[1])
-    while sweep.poll() is None:
-        logs = pathlib.Path(sys.argv[1]).rglob("progress.csv")
-        if sum(log.read_text().count("\\n") > 10 for log in logs) == 2:
-            cluster.remove_node(second, allow_graceful=False)
-            break
-        time.sleep(0.02)
-    sys.exit(sweep.wait())
-finally:
-    cluster.shutdown()
-"""
-
-
 def test_a_ray_sweep_survives_the_loss_of_a_node(tmp_path):
     require("ray")
     arguments, folders = sweep_command(tmp_path, "--num_timesteps=38400", "--scenarios=short.toml")
-    on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    python("-c", CLUSTER, tmp_path, *arguments, env=os.environ | on_loopback)
+    lose_a_node(tmp_path, 2, *arguments)
     assert_finished_with_one_resume(folders, 300)
 
 

@@ -205,7 +205,8 @@ def test_flags_override_a_file_which_overrides_the_preset(tmp_path, monkeypatch)
     given = []
     finished = {"test": {"mean": 0, "error": 0, "levels": 1}}
     monkeypatch.setattr(
-        "mazelab_agents.train", lambda _, **settings: given.append(configure(settings)) or finished
+        "mazelab_agents.train",
+        lambda _, ray_address, **settings: given.append(configure(settings)) or finished,
     )
     (tmp_path / "s.toml").write_text(
         'preset = "paper"\nclip = 0.3\nepochs = 7\n', encoding="utf-16"

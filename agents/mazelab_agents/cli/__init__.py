@@ -36,10 +36,12 @@ def train(parser: argparse.ArgumentParser) -> Runner:
     """Train an agent, or resume its run."""
     parser.usage = "%(prog)s --workdir DIR [--method M] [--scenario S] [--SETTING X …]"
     parser.add_argument("--workdir", type=Path, required=True, help="runs go in folders below it")
+    parser.add_argument("--ray-address", help="place the learners on this cluster, or auto")
     add_setting_flags(parser)
 
     def run(args: argparse.Namespace) -> None:
-        test = mazelab_agents.train(args.workdir, **given_settings(args))["test"]
+        settings = given_settings(args) | {"ray_address": args.ray_address}
+        test = mazelab_agents.train(args.workdir, **settings)["test"]
         print(f"Test score: {_score(test)} over {test['levels']} levels")
         for task, scores in test.get("tasks", {}).items():
             print(f"  {task}: {_score(scores)}")

@@ -16,9 +16,8 @@ _VIDEO_STEPS = 900
 
 def run_demo(workdir: Path, steps: int) -> None:
     require("tensorflow", "matplotlib")
-    run = plan_run(
-        workdir, {"scenario": "SparseDoors", "num_timesteps": steps, "num_levels": _LEVELS}
-    )
+    settings = {"scenario": "SparseDoors", "num_timesteps": steps, "num_levels": _LEVELS}
+    run = plan_run(workdir, settings, takes_free_cores=True)
     print("1/3 Compiling levels", flush=True)
     pregenerate = ["mazelab", "pregenerate", "SparseDoors", f"--count={_LEVELS}"]
     # If this fails, training compiles its own levels.

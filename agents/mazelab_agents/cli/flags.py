@@ -110,6 +110,7 @@ def _read_settings(path: Path | None) -> Settings:
         table = tomllib.loads(read_text(path, "settings file")) if path else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None
-    if "workdir" in table:
-        raise UsageError(f"{path} cannot set workdir. Give it as a flag.")
-    return {key.replace("-", "_"): value for key, value in table.items()}
+    settings = {key.replace("-", "_"): value for key, value in table.items()}
+    for name in settings.keys() & {"workdir", "ray_address"}:
+        raise UsageError(f"{path} cannot set {name}. Give it as a flag.")
+    return settings

@@ -83,6 +83,8 @@ class Team(Protocol):
     def gather(self, metadata: Json, arrays: Mapping[str, np.ndarray]) -> list[Saved]:
         """The leader gets what each learner gave, by rank. The others get nothing."""
 
+    def wait_for_all(self) -> None: ...
+
 
 class Alone:
     """The team of a run with one learner."""
@@ -94,6 +96,9 @@ class Alone:
 
     def gather(self, metadata: Json, arrays: Mapping[str, np.ndarray]) -> list[Saved]:
         return [Saved(metadata, dict(arrays))]
+
+    def wait_for_all(self) -> None:
+        pass
 
 
 ALONE: Team = Alone()

@@ -17,7 +17,7 @@ _RECENT_EPISODES = 100
 class Episode(NamedTuple):
     score: float
     length: int
-    env: int
+    env: int  # among its learner's
 
 
 class Scorer:

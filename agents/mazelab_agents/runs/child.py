@@ -11,7 +11,9 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -25,40 +27,46 @@ _MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; 
 
 
 class Child:
-    def __init__(self, function: Callable[..., object], *arguments: Any) -> None:
-        job = cloudpickle.dumps((function, arguments))
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        # In a session of its own, it hears of Ctrl-C once, from us.
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _MAIN, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=self._output,
-            stderr=self._output,
-            start_new_session=True,
-        )
+    """A quiet one keeps its output to itself."""
+
+    def __init__(self, function: Callable[..., object], *arguments: Any, is_quiet: bool) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        self._words = Path(self._folder.name, "words")
+        job = cloudpickle.dumps((function, arguments, self._words))
+        with open(self._words, "ab") as words:
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _MAIN, *map(str, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=words if is_quiet else None,
+                stderr=words if is_quiet else None,
+                start_new_session=True,  # So it hears of Ctrl-C once, from us.
+            )
         assert self.process.stdin
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.write(job)
             self.process.stdin.flush()
 
     def close(self) -> str:
-        """Wait for its end, and return the last line that it wrote."""
+        """Wait for its end, and return its error's message, or a quiet one's last line."""
         self.process.wait()
         assert self.process.stdin
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.close()
-        with self._output:
-            self._output.seek(0)
-            return self._output.read().decode(errors="replace").strip().rpartition("\n")[2]
+        with self._folder:
+            return self._words.read_text("utf-8", "replace").strip().rpartition("\n")[2]
 
 
 def serve() -> None:
-    function, arguments = cloudpickle.load(sys.stdin.buffer)
+    function, arguments, words = cloudpickle.load(sys.stdin.buffer)
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:
         function(*arguments)
-    except (MazeLabError, OSError) as error:
-        print(error, file=sys.stderr)
+    except Exception as error:
+        is_ours = isinstance(error, MazeLabError | OSError)
+        if not is_ours:
+            traceback.print_exc()
+        message = str(error) if is_ours else repr(error)
+        words.write_text(message.replace("\n", " "), "utf-8", "backslashreplace")
         sys.exit(USAGE_STATUS if isinstance(error, UsageError) else 1)
 
 

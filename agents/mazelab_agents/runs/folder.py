@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from mazelab_agents.core.protocols import Arrays, Json, Saved
 from mazelab_agents.errors import RunInUseError
 
 _KEPT_CHECKPOINTS = 2
+_LOCK_PATIENCE = 30  # seconds
 
 
 class RunFolder:
@@ -60,6 +62,13 @@ class RunFolder:
             yield
         finally:
             lock.release()
+
+    def await_release(self) -> None:
+        """On a cluster, the run's last process may outlive its node by a moment."""
+        for _ in range(_LOCK_PATIENCE if self.path.exists() else 0):
+            with contextlib.suppress(RunInUseError), self.claimed():
+                return
+            time.sleep(1)
 
     def reopen(self) -> None:
         """Remove what marks the run finished, and drafts that a killed process left."""

@@ -27,19 +27,20 @@ _BUILT_IN_LOOKS = ("default", "lab", "random")
 _PICTURES = (".png", ".jpg", ".jpeg")
 
 
-def describe_inputs(config: Config, bonus: type) -> Inputs:
+def describe_inputs(config: Config, source: bytes = b"") -> Inputs:
+    """`source` is the code of a bonus that was given as a class."""
     inputs = {}
     for key, path in _user_paths(config).items():
         root = _root(path)
         copy = Path(_FOLDER, key, os.path.relpath(path, root))
         inputs[key] = {"digest": _digest(path), "copy": copy.as_posix()}
-    if source := _class_source(config, bonus):
+    if source:
         digest = hashlib.sha256(source).hexdigest()
         inputs["method"] = {"digest": digest, "copy": f"{_FOLDER}/method/{config.method_name}.py"}
     return inputs
 
 
-def keep_copies(config: Config, bonus: type, inputs: Inputs, folder: Path) -> None:
+def keep_copies(config: Config, source: bytes, inputs: Inputs, folder: Path) -> None:
     contents = {}
     for key, path in _user_paths(config).items():
         root = _root(path)
@@ -48,7 +49,7 @@ def keep_copies(config: Config, bonus: type, inputs: Inputs, folder: Path) -> No
     for copy, file in contents.items():
         with replacing(copy) as draft:
             shutil.copyfile(file, draft)
-    if source := _class_source(config, bonus):
+    if source:
         with replacing(folder / inputs["method"]["copy"]) as draft:
             draft.write_bytes(source)
 
@@ -78,6 +79,13 @@ def from_copies(config: Config, inputs: Inputs, folder: Path) -> Config:
     )
 
 
+def class_source(bonus: type) -> bytes:
+    """Empty where Python no longer has it, as for a class in a notebook."""
+    with contextlib.suppress(OSError, TypeError):
+        return inspect.getsource(bonus).encode()
+    return b""
+
+
 def scenario_key(scenario: str) -> str:
     return f"scenario/{short_name(scenario)}" if is_file(scenario) else ""
 
@@ -96,14 +104,6 @@ def _look_folder(look: str) -> str:
         choices = ", ".join(_BUILT_IN_LOOKS)
         raise UsageError(f"Unknown look {look!r}. Valid choices: {choices}, or a folder.")
     return look
-
-
-def _class_source(config: Config, bonus: type) -> bytes | None:
-    """The code of a bonus that was given as a class, where Python still has it."""
-    if ":" in config.method and not source_file(config.method):
-        with contextlib.suppress(OSError, TypeError):
-            return inspect.getsource(bonus).encode()
-    return None
 
 
 def _files(path: Path) -> list[Path]:

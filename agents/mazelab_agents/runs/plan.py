@@ -11,15 +11,21 @@ from mazelab import UsageError
 from mazelab_agents import presets
 from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.bonuses.registry import bonus_class, declaring_class
-from mazelab_agents.config import RESUMABLE, Config
+from mazelab_agents.config import METHODS, RESUMABLE, Config
 from mazelab_agents.core import saved_files
 from mazelab_agents.core.protocols import Json
 from mazelab_agents.presets import Settings
 from mazelab_agents.runs.folder import RunFolder
-from mazelab_agents.runs.inputs import Inputs, describe_inputs
+from mazelab_agents.runs.inputs import Inputs, class_source, describe_inputs
+from mazelab_agents.runs.resources import free_cores, runs_that_fit
+from mazelab_agents.runs.team import mpi_is_available
 from mazelab_agents.settings import text
 
 log = logging.getLogger(__name__)
+
+# More learners make fewer, larger updates. docs/learners.md shows what that costs in score.
+_MOST_LEARNERS = 4
+_FEWEST_UPDATES = 150
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Run:
     given: list[str]  # the settings that the user chose, where the others came from a preset
     inputs: Inputs
     own_bonus: type[Bonus] | None = None  # where the method was given as a class
+    source: bytes = b""  # and its code, where Python still has that
 
     def bonus_class(self) -> type[Bonus]:
         return self.own_bonus or bonus_class(self.config.method)
@@ -82,7 +89,7 @@ class Run:
         return Config(**description["config"])
 
 
-def plan_run(workdir: Path, given: Mapping[str, Any]) -> Run:
+def plan_run(workdir: Path, given: Mapping[str, Any], takes_free_cores: bool = False) -> Run:
     """Refuses what can be refused without making envs or networks, and writes nothing."""
     method, own_bonus = given.get("method", Config.method), None
     if isinstance(method, type) and issubclass(method, Bonus):
@@ -92,26 +99,40 @@ def plan_run(workdir: Path, given: Mapping[str, Any]) -> Run:
 
     settings = presets.checked_settings({**given, "method": method}, bonus)
     folder = RunFolder.of(workdir, presets.naming(settings))
-    values = presets.defaults(settings, bonus)
     if description := folder.description():
+        settings.setdefault("learners", Config(**description["config"]).learners)
+    elif takes_free_cores and "learners" not in settings:
+        settings["learners"] = _usual_learners(presets.configure(settings, bonus), settings)
+    values = presets.defaults(settings, bonus)
+    if description:
         values |= _carried_over(description, values, settings, folder)
     config = presets.as_config(values | settings)
     chosen = description.get("given", []) if description else sorted(given)
-    run = Run(config, folder, chosen, describe_inputs(config, bonus), own_bonus)
+    source = class_source(own_bonus) if own_bonus else b""
+    run = Run(config, folder, chosen, describe_inputs(config, source), own_bonus, source)
     run.check()
     if description and run.inputs.keys() - description.get("inputs", {}).keys():
         log.warning("%s kept no copy of your files, so edits to them go unnoticed.", folder.path)
     return run
 
 
+def _usual_learners(alone: Config, given: Settings) -> int:
+    """The free cores, unless the user has shaped the batch, the bonus or the use of cores."""
+    is_shaped = "num_env" in given or alone.method not in METHODS or alone.network != "compact"
+    if is_shaped or alone.threads != 1 or alone.num_workers or not mpi_is_available():
+        return 1
+    most = min(_MOST_LEARNERS, alone.updates // _FEWEST_UPDATES, runs_that_fit(alone))
+    return min(most, free_cores()) if most > 1 else 1
+
+
 def _carried_over(
     description: Json, today: Settings, given: Settings, folder: RunFolder
 ) -> Settings:
     """What the run took from the presets of its day. A flag that was dropped stays a change."""
-    skipped = {*given, *description.get("given", ()), *RESUMABLE} - {"num_timesteps", "learners"}
+    skipped = {*given, *description.get("given", ()), *RESUMABLE} - {"num_timesteps"}
     recorded = Config(**description["config"]).flat()
     kept = {name: value for name, value in recorded.items() if name not in skipped}
-    usual = today | given | {name: recorded[name] for name in ("num_timesteps", "learners")}
+    usual = today | given | {"num_timesteps": recorded["num_timesteps"]}
     if unusual := [f"{name}={value!r}" for name, value in kept.items() if value != usual.get(name)]:
         log.warning(
             "%s keeps the settings that it began with: %s.", folder.path, ", ".join(unusual)

@@ -1,30 +1,47 @@
-"""The memory that a run needs, so that one that cannot fit is refused before it starts."""
+"""The cores that are free, and the memory that a run needs: one that cannot fit is refused."""
+
+import os
+import sys
+
+import psutil
 
 from mazelab import UsageError
-from mazelab._common.processes import memory_limit
+from mazelab._common.processes import memory_limit, physical_cores
 from mazelab_agents.config import Config
 
 _BASE_BYTES = {"original": 3.5e9}  # TensorFlow itself, and networks of the usual sizes
 _COMPACT_BASE_BYTES = 1.0e9
 _BYTES_PER_WEIGHT = 4 * 8  # It, its moments, its gradient, and copies to act and to save.
 _EVALUATED_AT_ONCE = 256
+_WATCHED_SECONDS = 0.2
 
 
 def bytes_needed(config: Config) -> int:
     base = _BASE_BYTES.get(config.network, _COMPACT_BASE_BYTES)
-    return int(base + sum(_large_parts(config).values()))
+    return int(base + sum(_large_parts(config.share()).values())) * config.learners
 
 
 def runs_that_fit(config: Config) -> int:
     """How many such runs the memory holds at once. Refuses if it holds none."""
     needed, limit = bytes_needed(config), memory_limit()
     if needed > limit:
-        part, size = max(_large_parts(config).items(), key=lambda item: item[1])
+        parts = _large_parts(config)
+        if config.learners > 1:
+            parts["its learners (lower --learners)"] = int(config.learners * _COMPACT_BASE_BYTES)
+        part, size = max(parts.items(), key=lambda item: item[1])
         raise UsageError(
             f"This run needs about {needed / 1e9:,.1f} GB of memory, and there are "
             f"{limit / 1e9:,.1f} GB. It takes {size / 1e9:,.1f} GB for {part}."
         )
     return limit // needed
+
+
+def free_cores() -> int:
+    """The physical cores that this process may use, less those that are busy now."""
+    busy = psutil.cpu_percent(_WATCHED_SECONDS, percpu=True)
+    own = os.sched_getaffinity(0) if sys.platform == "linux" else range(len(busy))
+    idle = round(sum(1 - load / 100 for core, load in enumerate(busy) if core in own))
+    return max(min(idle, physical_cores()), 1)
 
 
 def _large_parts(c: Config) -> dict[str, int]:

@@ -8,7 +8,6 @@ from collections.abc import Generator
 from pathlib import Path
 
 from mazelab import UsageError
-from mazelab_agents.errors import RunInUseError
 from mazelab_agents.runs import cluster
 from mazelab_agents.runs.child import USAGE_STATUS, Child
 from mazelab_agents.runs.plan import Run
@@ -16,8 +15,6 @@ from mazelab_agents.runs.resources import runs_that_fit
 from mazelab_agents.train import complete
 
 log = logging.getLogger(__name__)
-
-_LOCK_PATIENCE = 30
 
 Ending = tuple[Run, str | None]  # a run, and why it failed if it did
 
@@ -54,7 +51,7 @@ def _locally(runs: list[Run], retries: int, jobs: int) -> Generator[Ending, None
         while waiting or running:
             if waiting and len(running) < jobs:
                 run, left = waiting.pop(0)
-                running[Child(complete, run)] = run, left
+                running[Child(complete, run, is_quiet=True)] = run, left
                 continue
             time.sleep(0.1)
             for child in [each for each in running if each.process.poll() is not None]:
@@ -97,13 +94,9 @@ def _train(run: Run, current_folder: Path) -> str | None:
     """Returns a refusal instead of raising it, so that Ray does not retry."""
     with contextlib.suppress(OSError):  # Only relative paths in the settings need it.
         os.chdir(current_folder)
-    for seconds_left in reversed(range(_LOCK_PATIENCE)):
-        try:
-            complete(run)
-            break
-        except UsageError as error:
-            # The run's last process may outlive its node by a moment.
-            if not (isinstance(error, RunInUseError) and seconds_left):
-                return str(error)
-            time.sleep(1)
+    run.folder.await_release()
+    try:
+        complete(run)
+    except UsageError as error:
+        return str(error)
     return None
