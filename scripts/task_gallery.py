@@ -1,4 +1,4 @@
-"""Redraw each task's picture for docs/tasks.md, and print its table of reference scores."""
+"""Redraw the pictures of docs/tasks.md and docs/looks.md, and print the reference scores."""
 
 import argparse
 import contextlib
@@ -9,7 +9,9 @@ import cv2
 import gymnasium as gym
 import numpy as np
 
+from mazelab import MazeEnv
 from mazelab.catalog import PREFIX, task_files
+from mazelab.render.looks.choice import LOOK_NAMES
 from mazelab.task.lookup import built_in
 from mazelab_agents.presets import configure
 from mazelab_agents.reports.references import measure
@@ -30,17 +32,36 @@ PUBLISHED = {
 _FIRST_OBJECT_CLASS = 7
 
 
-def picture(name: str) -> np.ndarray:
-    """The view and the map, at the first moment that an object is in plain sight."""
+def at_first_object(name: str) -> Any:
+    """An env at the first moment that an object is in plain sight."""
     env: Any = gym.make(PREFIX + name, observations=("segmentation",), cache_dir=False)
-    with contextlib.closing(env):
-        seen, _ = env.reset(seed=sum(name.encode()))
-        while not 0.012 < (seen["segmentation"] >= _FIRST_OBJECT_CLASS).mean() < 0.05:
-            seen, _, terminated, truncated, _ = env.step(env.shortest_path_action())
-            if terminated or truncated:
-                env.reset()
-        image = np.hstack([env.view(480, 360), env.top_down(360, 360)])
-    return cv2.resize(image, (280, 120), interpolation=cv2.INTER_AREA)
+    seen, _ = env.reset(seed=sum(name.encode()))
+    while not 0.012 < (seen["segmentation"] >= _FIRST_OBJECT_CLASS).mean() < 0.05:
+        seen, _, terminated, truncated, _ = env.step(env.shortest_path_action())
+        if terminated or truncated:
+            env.reset()
+    return env
+
+
+def task_picture(name: str) -> np.ndarray:
+    with contextlib.closing(at_first_object(name)) as env:
+        width = round(360 * built_in(name).scene.aspect)
+        image = np.hstack([env.view(width, 360), env.top_down(360, 360)])
+    return cv2.resize(image, None, fx=1 / 3, fy=1 / 3, interpolation=cv2.INTER_AREA)
+
+
+def looks_picture() -> np.ndarray:
+    """A row for each look, of the same places."""
+    rows: dict[str, list[np.ndarray]] = {look: [] for look in LOOK_NAMES}
+    for name in ("SparseDoors-v0", "ObjectLocationsLarge-v0", "Dense1-v0", "Memory9x9-v0"):
+        with contextlib.closing(at_first_object(name)) as env:
+            state, width = env.get_state(), round(300 * built_in(name).scene.aspect)
+        for look, views in rows.items():
+            with contextlib.closing(MazeEnv(name, look=look, cache_dir=False)) as env:
+                env.set_state(state)
+                views.append(env.view(width, 300))
+    image = np.vstack([np.hstack(views) for views in rows.values()])
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def main() -> None:
@@ -50,11 +71,12 @@ def main() -> None:
     parser.add_argument("--path-levels", type=int, default=50)
     args = parser.parse_args()
     args.images.mkdir(parents=True, exist_ok=True)
+    cv2.imwrite(str(args.images / "looks.jpg"), looks_picture()[..., ::-1])
     print("| Task | Steps | Random | DMLab-30 random | Shortest path | DMLab-30 human |")
     print("|---|---:|---:|---:|---:|---:|")
     for name in task_files():
         short = name.removesuffix("-v0")
-        cv2.imwrite(str(args.images / f"{short}.jpg"), picture(name)[..., ::-1])
+        cv2.imwrite(str(args.images / f"{short}.jpg"), task_picture(name)[..., ::-1])
         config = configure({"scenario": name, "cache_dir": "off"})
         random = "{:.2f} ± {:.2f}".format(*measure(config, "random", args.random_levels))
         path = "{:.1f} ± {:.1f}".format(*measure(config, "shortest path", args.path_levels))

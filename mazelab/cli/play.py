@@ -6,20 +6,24 @@ from pathlib import Path
 from types import ModuleType
 
 from mazelab.cli.action_log import write_log
-from mazelab.cli.arguments import add_episode_flags, started_env
+from mazelab.cli.action_table import ACTION_SET_HELP, given_action_set, spelled
+from mazelab.cli.arguments import add_episode_flags, frame_size, named_task, started_env
+from mazelab.cli.keyboard import KEY_NAMES, chosen_action
 from mazelab.cli.main import Runner
-from mazelab.env.options import frame_side
 from mazelab.env.window import Window, load_pygame
-
-_ACTION_SET = "defaultwithidle"
+from mazelab.errors import UsageError
+from mazelab.sim.actions import ActionSet, read_action_set
 
 
 def play(parser: argparse.ArgumentParser) -> Runner:
     """Play an episode with the keyboard.
 
-    Arrows or W and S walk and turn, A and D strafe, Space fires, M shows the map, Esc quits.
+    Arrows or W and S walk and turn, A and D strafe, R and F look up and down, Shift turns widely
+    and Space fires, where the actions can. M shows the map and Esc quits. Without an action that
+    stands still, time waits for a key.
     """
-    add_episode_flags(parser, width=800, height=600)
+    add_episode_flags(parser, height=600)
+    parser.add_argument("--action-set", help=ACTION_SET_HELP)
     parser.add_argument(
         "--save", type=Path, help="keep the actions, for `mazelab record --actions`"
     )
@@ -27,9 +31,9 @@ def play(parser: argparse.ArgumentParser) -> Runner:
 
 
 def _run(args: argparse.Namespace) -> None:
+    actions, size = _action_set(args), frame_size(args)
     pygame = load_pygame()
-    env, _ = started_env(args, action_set=_ACTION_SET)
-    size = frame_side("width", args.width), frame_side("height", args.height)
+    env, _ = started_env(args, action_set=actions.rows)
     taken: list[str] = []
     score, shows_map, is_over = 0.0, False, False
     for draw in (env.view, env.top_down):  # Any compiling happens before the window opens.
@@ -46,28 +50,29 @@ def _run(args: argparse.Namespace) -> None:
             if pygame.K_ESCAPE in tapped or any(event.type == pygame.QUIT for event in events):
                 break
             shows_map ^= pygame.K_m in tapped
-            taken.append(_action(pygame, tapped))
-            _, reward, terminated, truncated, _ = env.step(env.action_names.index(taken[-1]))
-            score, is_over = score + reward, terminated or truncated
+            if (action := chosen_action(actions.rows, _held(pygame, tapped))) is not None:
+                taken.append(env.action_names[action])
+                _, reward, terminated, truncated, _ = env.step(action)
+                score, is_over = score + reward, terminated or truncated
     if args.save:
-        settings = {"seed": args.seed or 0, "action_set": _ACTION_SET}
+        settings = {"seed": args.seed or 0, "action_set": spelled(actions)}
         write_log(args.save, vars(args) | settings, taken)
     print(f"Score {score:g} in {len(taken)} steps")
 
 
-def _action(pygame: ModuleType, tapped: set[int]) -> str:
-    held = pygame.key.get_pressed()
+def _action_set(args: argparse.Namespace) -> ActionSet:
+    if args.action_set:
+        actions = read_action_set(given_action_set(args.action_set))
+    else:  # A walker gets all the usual moves and may stand still, unless its own go further.
+        task, usual = named_task(args.task), read_action_set("defaultwithidle")
+        is_usual = set(task.action_set.rows) <= set(usual.rows) and not task.rules.rolls
+        actions = usual if is_usual else task.action_set
+    if not actions.rows:
+        raise UsageError("Keys cannot give continuous actions. Choose another --action-set.")
+    return actions
 
-    def is_down(*names: str) -> bool:
-        keys = [getattr(pygame, f"K_{name}") for name in names]
-        return any(held[key] or key in tapped for key in keys)
 
-    turn = "left" if is_down("LEFT") else "right" if is_down("RIGHT") else ""
-    if is_down("SPACE"):
-        return "fire"
-    if is_down("UP", "w"):
-        return f"{turn}_forward" if turn else "forward"
-    for action, *keys in (("backward", "DOWN", "s"), ("strafe_left", "a"), ("strafe_right", "d")):
-        if is_down(*keys):
-            return action
-    return turn or "idle"
+def _held(pygame: ModuleType, tapped: set[int]) -> set[str]:
+    pressed = pygame.key.get_pressed()
+    keys = {name: getattr(pygame, f"K_{name}") for name in KEY_NAMES}
+    return {name for name, key in keys.items() if pressed[key] or key in tapped}

@@ -8,21 +8,23 @@ from typing import Any
 
 from mazelab._common.checks import whole_number
 from mazelab.cli.action_log import as_actions, read_log
-from mazelab.cli.arguments import add_episode_flags, started_env
+from mazelab.cli.action_table import ACTION_SET_HELP, given_action_set
+from mazelab.cli.arguments import add_episode_flags, frame_size, started_env
 from mazelab.cli.main import Runner
+from mazelab.errors import UsageError
 from mazelab.video.recorder import Recorder
 
 
 def record(parser: argparse.ArgumentParser) -> Runner:
     """Write a video of a shortest-path, random or recorded episode."""
-    add_episode_flags(parser, width=480, height=360)
+    add_episode_flags(parser, height=360)
     parser.add_argument(
         "-o", "--output", type=Path, default=Path("maze.webm"), help=".webm or .gif"
     )
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--policy", choices=("shortest-path", "random"), default="shortest-path")
     source.add_argument("--actions", type=Path, help="a file of action names or numbers to replay")
-    parser.add_argument("--action-set", help="the task's own by default")
+    parser.add_argument("--action-set", help=f"{ACTION_SET_HELP} (default: the task's own)")
     parser.add_argument("--steps", type=int, help="default: 300, or all of the recorded actions")
     parser.add_argument("--no-map", action="store_true", help="show only the agent's view")
     return _run
@@ -33,10 +35,13 @@ def _run(args: argparse.Namespace) -> None:
     for key, value in settings.items():
         if getattr(args, key) is None:
             setattr(args, key, value)
-    env, info = started_env(args, action_set=args.action_set)
+    action_set = None if args.action_set is None else given_action_set(str(args.action_set))
+    env, info = started_env(args, action_set=action_set)
     env.action_space.seed(args.seed or 0)
     actions: Iterable[Any]
     if args.actions:
+        if not env.action_names:
+            raise UsageError("An action file cannot hold continuous actions.")
         actions = as_actions(args.actions, words, env.action_names)
     else:
         choose = env.action_space.sample if args.policy == "random" else env.shortest_path_action
@@ -44,7 +49,7 @@ def _run(args: argparse.Namespace) -> None:
     limit = whole_number("--steps", (len(words) or 300) if args.steps is None else args.steps, 1)
 
     score, steps = 0.0, 0
-    with Recorder(env, args.output, args.width, args.height, not args.no_map) as video:
+    with Recorder(env, args.output, *frame_size(args), not args.no_map) as video:
         video.add(info, "score 0")
         for action in itertools.islice(actions, limit):
             _, reward, terminated, truncated, info = env.step(action)

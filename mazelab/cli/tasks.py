@@ -10,7 +10,7 @@ import numpy as np
 from mazelab._common.checks import one_of
 from mazelab._common.files import replacing
 from mazelab.catalog import CUSTOM, PREFIX, task_files
-from mazelab.cli.arguments import add_episode_flags, started_env
+from mazelab.cli.arguments import add_episode_flags, frame_size, started_env
 from mazelab.cli.main import Runner
 from mazelab.task.lookup import built_in
 
@@ -19,22 +19,22 @@ def list_tasks(parser: argparse.ArgumentParser) -> Runner:
     """List the tasks."""
 
     def run(args: argparse.Namespace) -> None:
-        rows = [("Id", "Scenario", "Steps", "")]
-        for name in task_files():
-            task = built_in(name)
-            rows.append(
-                (PREFIX + name, task.scenario, str(task.steps), task.description)
-            )
+        rows = [("Id", "Scenario or DeepMind Lab level", "Steps", "")]
+        for task in map(built_in, task_files()):
+            others = ", ".join(filter(None, (task.scenario, task.original)))
+            rows.append((task.name, others, str(task.steps), task.description))
         rows.append((PREFIX + CUSTOM, "", "", "Your own map, task file or generator"))
-        for task_id, scenario, steps, description in rows:
-            print(f"{task_id:33}{scenario:17}{steps:>5}  {description}".rstrip())
+        id_width, others_width = (max(len(row[column]) for row in rows) for column in (0, 1))
+        for task_id, others, steps, description in rows:
+            line = f"{task_id:{id_width}}  {others:{others_width}} {steps:>6}  {description}"
+            print(line.rstrip())
 
     return run
 
 
 def show(parser: argparse.ArgumentParser) -> Runner:
     """Print a level as text, or draw its map and four views from the spawn."""
-    add_episode_flags(parser, width=320, height=240)
+    add_episode_flags(parser, height=240)
     parser.add_argument("-o", "--output", type=Path, help="a .png to write")
 
     def run(args: argparse.Namespace) -> None:
@@ -43,10 +43,10 @@ def show(parser: argparse.ArgumentParser) -> Runner:
             print(env.layout(), end="")
             return
         suffix = one_of("picture type", args.output.suffix.lower(), (".png", ".jpg"))
-        (x, y), views = info["position"], []
+        (x, y), size, views = info["position"], frame_size(args), []
         for quarter in range(4):
             env.set_pose(x, y, info["yaw"] - quarter * math.pi / 2)
-            views.append(env.view(args.width, args.height))
+            views.append(env.view(*size))
         env.set_pose(x, y, info["yaw"])
         side = 2 * args.height
         plan = cv2.resize(env.top_down(min(side, 2048), min(side, 2048)), (side, side))

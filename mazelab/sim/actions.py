@@ -42,7 +42,7 @@ _FORWARD, _BACKWARD, _FIRE, _IDLE = _row(forward=1), _row(forward=-1), _row(fire
 _MOVES = _FORWARD, _BACKWARD, _row(strafe=-1), _row(strafe=1)
 _TURNS = _row(-20), _row(20)
 _BENDS = _row(-20, forward=1), _row(20, forward=1)
-_TABLES: dict[str, tuple[Row, ...]] = {
+ACTION_SETS: dict[str, tuple[Row, ...]] = {
     "default": (*_MOVES, *_TURNS, *_BENDS, _FIRE),
     "nofire": (*_MOVES, *_TURNS, *_BENDS),
     "defaultwithidle": (*_MOVES, *_TURNS, *_BENDS, _FIRE, _IDLE),
@@ -75,10 +75,14 @@ class ActionSet:
         return any(row[4] for row in self.rows)
 
     @property
+    def can_pitch(self) -> bool:
+        return any(row[1] for row in self.rows)
+
+    @property
     def controls(self) -> np.ndarray:
         """The noisy TV is switched by a named set's last action, or by firing in any other."""
         table = as_controls(np.reshape(self.rows, (-1, 7)))
-        if self.rows in _TABLES.values():
+        if self.rows in ACTION_SETS.values():
             table[-1:, SWITCH] = 1
         else:
             table[:, SWITCH] = table[:, FIRE]
@@ -89,7 +93,7 @@ def read_action_set(value: object) -> ActionSet:
     """The set with this name, or the user's own table."""
     rows = value.tolist() if isinstance(value, np.ndarray) else value
     if not isinstance(rows, list | tuple):
-        return ActionSet(_TABLES[one_of("action_set", value, _TABLES)])
+        return ActionSet(ACTION_SETS[one_of("action_set", value, ACTION_SETS)])
     if not 1 <= len(rows) <= _MAX_ACTIONS:
         raise UsageError(f"action_set must have 1 to {_MAX_ACTIONS:,} rows, not {len(rows):,}.")
     return ActionSet(tuple(checked_row(row, f"Action {k}") for k, row in enumerate(rows)))

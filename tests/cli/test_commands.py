@@ -26,6 +26,8 @@ def test_help_and_list(run):
         ("show Sparse --levle 3", "--levle. Did you mean --level"),
         ("show missing.txt", "missing.txt"),
         ("show Sparse -o map.bmp", ".png"),
+        ("show Sparse --look lba", "Did you mean 'lab'"),
+        ("show contributed/dmlab30/rooms_watermaze", "Unknown task"),
         ("record Sparse --width 4000", "2,048"),
         ("record Sparse -o film.avi", ".webm, .gif"),
         ("pregenerate", "at least one task"),
@@ -46,6 +48,25 @@ def test_show(run):
     assert run("show", "sparseplusdoors", "--level=3") == env.layout()
     run("show", ROOT / "levels/maps/t_maze.toml", "-o", "out/map.png", "--width=80", "--height=60")
     assert cv2.imread("out/map.png").shape == (120, 280, 3)
+
+
+def test_show_takes_a_look_and_a_sky(run):
+    env = make(look="lab", sky="turned")
+    env.reset(seed=4)
+    flags = "--seed=4", "--look=lab", "--sky=turned", "--width=80", "--height=60", "-o", "a.png"
+    run("show", "contributed/dmlab30/explore_obstructed_goals_large", *flags)
+    assert (cv2.imread("a.png")[:60, 120:200, ::-1] == env.view(80, 60)).all()
+
+
+def test_memory_maze_in_every_command(run):
+    assert " 1000  Memory Maze" in run("list")
+    run("show", "memory9x9", "-o", "a.png")
+    assert cv2.imread("a.png").shape == (480, 960, 3)  # Its view is square.
+    said = run("record", "Memory9x9", "--steps=100", "--width=32", "--height=32")
+    assert float(said.split()[-1]) >= 2
+    names = "Memory9x9", "rooms_keys_doors_puzzle"
+    said = run("pregenerate", *names, "--count=3", "--split=train", "--cache-dir=c")
+    assert said.count("3 levels compiled") == 2
 
 
 def test_pregenerate_fills_in_parallel_and_skips_what_is_there(run):
@@ -211,6 +232,19 @@ def test_play_follows_the_keyboard_and_saves_a_replayable_file(run, display):
     assert f"{len(actions)} steps" in run(
         "record", "Sparse", "--actions=keys.txt", "--width=32", "--height=24"
     )
+
+
+def test_play_with_a_table_that_cannot_stand_still(run, monkeypatch):
+    require("pygame")
+    import pygame
+
+    keys = [[pygame.K_r], [], [pygame.K_UP, pygame.K_LEFT, pygame.K_LSHIFT], [pygame.K_ESCAPE]]
+    events = ([pygame.event.Event(pygame.KEYDOWN, key=key) for key in now] for now in keys)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(pygame.event, "get", lambda: next(events))
+    run("play", "Sparse", "--action-set=popart", "--save=keys.txt", "--width=32", "--height=24")
+    with open("keys.txt") as file:
+        assert file.read() == "# format=1 seed=0 action_set=popart\nup10\nleft60_forward\n"
 
 
 def test_human_mode_shows_the_view_in_a_window(display):
