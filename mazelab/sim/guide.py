@@ -23,7 +23,7 @@ _AIM_INSIDE = -8.0  # margins around pickup boxes
 _KEEP_CLEAR = 14.0
 _ELBOW_ROOM = 6.0  # A line that only just clears a corner catches on it.
 _TRAP_REACH = 80.0
-_ADVANCE_WITHIN = math.radians(40)
+_WALK_WITHIN, _ROLL_WITHIN = math.radians(40), math.radians(65)  # A ball is slow to start.
 
 
 def steer(simulation: Simulation, finest_turn: float) -> np.ndarray:
@@ -68,7 +68,8 @@ def _steer(
         turn_per_step = finest_turn * per_tick * ticks
         wishes[env, 0] = -error / (per_tick * ticks)
         wishes[env, 1] = agent["pitch"] / (TURN_PER_TICK * ticks)
-        wishes[env, 2] = abs(error) < max(_ADVANCE_WITHIN, turn_per_step)
+        within = _ROLL_WITHIN if rules["rolls"] else _WALK_WITHIN
+        wishes[env, 2] = abs(error) < max(within, turn_per_step)
         # Coasting and turning carry the agent off its line, so near a hazard it aims first.
         ahead_x = agent["x"] + 0.15 * agent["vx"] + 20 * math.cos(agent["yaw"])
         ahead_y = agent["y"] + 0.15 * agent["vy"] + 20 * math.sin(agent["yaw"])

@@ -15,14 +15,18 @@ TURN_RATE = math.radians(73.3)  # a second
 _TICK_SECONDS = 1 / 60
 _TOP_SPEED = 100.0
 
-# How much of the way to the wanted rate one tick goes, from time constants in seconds.
-_SPEED_GAIN, _TURN_GAIN, _TURN_BRAKE = (
-    -math.expm1(-_TICK_SECONDS / t) for t in (0.175, 0.047, 0.035)
-)
 
-# A wall grips the ball: it takes most of its speed, and turns it inwards as it creeps along.
-_SPEED_KEPT, _TURN_KEPT = 0.35, 0.93
-_RADIANS_PER_UNIT_CREPT = 0.03
+def _gain(seconds: float) -> float:
+    """How much of the way to the wanted rate one tick goes, with this time constant."""
+    return -math.expm1(-_TICK_SECONDS / seconds)
+
+
+_DRIVE, _DRIVE_IN_A_BEND, _BRAKE = _gain(0.179), _gain(0.231), _gain(0.166)
+_STEER, _STEER_BRAKE = _gain(0.0495), _gain(0.0304)
+
+# A wall grips the ball, the more the straighter it is hit, and turns it inwards as it creeps along.
+_SPEED_LOST, _SPEED_LOST_HEAD_ON, _TURN_LOST_HEAD_ON = 0.33, 0.64, 0.075  # shares, in a tick
+_RADIANS_PER_UNIT_CREPT = 0.036
 
 
 @inner
@@ -41,16 +45,19 @@ def roll(
 
     stops_x, stops_y = agent["x"] != x, agent["y"] != y
     if stops_x or stops_y:
-        ahead, right = ahead * _SPEED_KEPT, right * _SPEED_KEPT
-        agent["turn_rate"] *= _TURN_KEPT
+        head_on = math.hypot(dx * stops_x, dy * stops_y) / math.hypot(dx, dy)
+        kept = 1 - _SPEED_LOST - _SPEED_LOST_HEAD_ON * head_on
+        ahead, right = ahead * kept, right * kept
+        agent["turn_rate"] *= 1 - _TURN_LOST_HEAD_ON * head_on
         crept = dx * math.copysign(stops_y, dy) - dy * math.copysign(stops_x, dx)
         turn_by(agent, _RADIANS_PER_UNIT_CREPT * crept * (stops_x != stops_y))
     turn_by(agent, agent["turn_rate"] * _TICK_SECONDS)
 
-    gain = _TURN_GAIN if turn else _TURN_BRAKE
+    gain = _STEER if turn else _STEER_BRAKE
     agent["turn_rate"] += (-turn * TURN_RATE - agent["turn_rate"]) * gain
     speed = _TOP_SPEED / max(math.sqrt(strafe * strafe + forward * forward), 1.0)
-    ahead += (forward * speed - ahead) * _SPEED_GAIN
-    right += (strafe * speed - right) * _SPEED_GAIN
+    gain = _BRAKE if not (forward or strafe) else _DRIVE_IN_A_BEND if turn else _DRIVE
+    ahead += (forward * speed - ahead) * gain
+    right += (strafe * speed - right) * gain
     cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
     agent["vx"], agent["vy"] = ahead * cos + right * sin, ahead * sin - right * cos
