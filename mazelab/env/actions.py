@@ -18,9 +18,9 @@ class Actions:
             if self._names
             else spaces.Box(-1, 1, (3,), np.float32)
         )
-        turns = np.abs(self._table[:, TURN])
-        turns = turns[turns > 0] if turns.any() else np.ones(1, np.float32)
+        turns, looks = _sizes(self._table[:, TURN]), _sizes(self._table[:, LOOK_DOWN])
         self.finest_turn, self._widest_turn = float(turns.min()), turns.max()
+        self._finest_look = looks.min()
 
     def control(self, action: Any) -> np.ndarray:
         """One env's action, as a batch of one row of controls."""
@@ -41,7 +41,7 @@ class Actions:
         miss = 2 * np.abs(table[:, TURN] - turn) / np.maximum(np.abs(turn), self.finest_turn)
         miss = miss + np.abs(table[:, STRAFE]) + np.abs(table[:, FORWARD] - advance) / 2
         level = np.abs(table[:, LOOK_DOWN] - look) - np.abs(look)
-        return (miss + level / 4).argmin(axis=1)
+        return (miss + level / self._finest_look).argmin(axis=1)
 
     def _checked(self, given: object, batch_shape: tuple[int, ...]) -> np.ndarray:
         shape = batch_shape if self._names else (*batch_shape, 3)
@@ -68,3 +68,8 @@ class Actions:
         valid = ", ".join(f"{number} ({name})" for number, name in enumerate(self._names))
         valid = valid or "three numbers from -1 to 1: turn, strafe and forward"
         return UsageError(f"{problem}. Valid actions: {valid}.")
+
+
+def _sizes(controls: np.ndarray) -> np.ndarray:
+    """Of those that are not zero; 1 if all are."""
+    return np.abs(controls[controls != 0]) if controls.any() else np.ones(1, np.float32)

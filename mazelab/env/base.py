@@ -27,6 +27,7 @@ from mazelab.env.spaces import Boxes, observation_boxes
 from mazelab.env.window import Window
 from mazelab.errors import UsageError
 from mazelab.level.generators.textmap import MapLike
+from mazelab.level.plan import Plan
 from mazelab.render.base import Frames
 from mazelab.render.choice import Choice, choose
 from mazelab.sim.rules.table import TICKS_PER_SECOND
@@ -152,7 +153,8 @@ class BaseEnv(abc.ABC):
         (recipe, tasks, next_tasks), self._spec = cloudpickle.loads(saved["made"])
         self._make(*recipe)
         vars(self).update(saved["kept"])
-        self._take_up(tasks, next_tasks)
+        self._take_up(tasks)
+        self._set_next_tasks(next_tasks)
         if saved["state"] is not None:
             self.set_state(saved["state"])
 
@@ -187,8 +189,8 @@ class BaseEnv(abc.ABC):
         self._has_started = self._is_unsettled = False
         self._build(options, *more)
         self._is_closed = False
-        self._built: dict[str, object] = {}
-        self._built |= {name: value for name, value in vars(self).items() if name not in before}
+        built = vars(self).keys() - before | {"_built"}
+        self._built = {name: None if name[0] == "_" else getattr(self, name) for name in built}
 
     def _configure(self, options: Options, count: int, cores: int) -> Choice:
         self._options, self._mix = options, Mix(options, count)
@@ -212,20 +214,26 @@ class BaseEnv(abc.ABC):
         mix, starts = self._mix, []
         number = None if level is None else level_number(level)
         chosen = None if task is None else mix.find(task)
-        read = functools.cache(lambda k: mix.read_map(map, chosen or mix.tasks[k]))  # type: ignore[arg-type]
+        plans: dict[int, Plan] = {}  # by task, whose marks it may use
         for env in envs:
             self._require_idle(env)
-            starts.append(
-                Start(env, None, number, None if map is None else read(mix.next_tasks[env]))
-            )
-        if chosen:
-            if not any(chosen is known for known in mix.tasks):
-                self._add_task(chosen)
-            place = next(n for n, known in enumerate(mix.tasks) if known is chosen)
-            starts = [start._replace(task=place) for start in starts]
+            place = mix.next_tasks[env] if chosen is None else mix.place_of(chosen)
+            if map is not None and place not in plans:
+                plans[place] = mix.read_map(map, chosen or mix.tasks[place])
+            starts.append(Start(env, level=number, plan=plans.get(place), task=place))
+        if chosen and mix.place_of(chosen) == len(mix.tasks):
+            self._add_task(chosen)
+        self._give_next(starts)
+
+    def _give_next(self, starts: Sequence[Start]) -> None:
+        with interrupts_deferred():  # `_mix` must agree with the groups.
+            self._deal(starts, lambda group, own: group.set_next(own))
             for start in starts:
-                mix.next_tasks[start.env] = place
-        self._deal(starts, lambda group, own: group.set_next(own))
+                assert start.task is not None
+                self._mix.next_tasks[start.env] = start.task
+
+    def _set_next_tasks(self, tasks: Sequence[int]) -> None:
+        self._give_next([Start(env, task=task) for env, task in enumerate(tasks)])
 
     def _add_task(self, task: Task) -> None:
         self._require_idle()
@@ -234,13 +242,10 @@ class BaseEnv(abc.ABC):
                 group.add_task(task)
             self._mix.tasks.append(task)
 
-    def _take_up(self, tasks: Sequence[Task], next_tasks: Sequence[int]) -> None:
-        """Give new groups the tasks that others had."""
+    def _take_up(self, tasks: Sequence[Task]) -> None:
+        """Catch up with a longer list of tasks."""
         for task in tasks[len(self._mix.tasks) :]:
             self._add_task(task)
-        self._mix.next_tasks = list(next_tasks)
-        starts = [Start(env, task=task) for env, task in enumerate(next_tasks)]
-        self._deal(starts, lambda group, own: group.set_next(own))
 
     def _deal(self, starts: Sequence[Start], give: Callable[[Group, list[Start]], None]) -> None:
         """Give each group its own envs' starts, numbered as it knows them."""

@@ -62,14 +62,13 @@ class Batch(Group):
         self._everyone = np.arange(envs.stop - envs.start)
         self.simulation = Simulation(len(self._everyone), options.action_repeat)
         self.outcomes = self.simulation.outcomes
-        self.simulation.world.agents["next_task"] = (envs.start + self._everyone) % len(
-            options.tasks
-        )
+        dealt = (envs.start + self._everyone) % len(options.tasks)
+        self.simulation.world.agents["next_task"] = dealt
         self._tasks: list[Task] = []
         self.observer = Observer(options, self.simulation, self._tasks, renderer)
         self._options, self._supply, self._first_env = options, supply, envs.start
         self._listed = np.array(options.levels, np.int64)
-        self._next_plans: dict[int, Plan] = {}
+        self._next_plans: list[Plan | None] = [None] * len(self._everyone)
         self._frames_to_mend: Frames | None = None  # of a step that resets at once
         self._has_ended = False
         self._is_whole = True  # False while an env has a new level and its old state
@@ -82,17 +81,19 @@ class Batch(Group):
         self._tasks.append(task)
 
     def set_next(self, starts: Sequence[Start]) -> None:
+        agents = self.simulation.world.agents
         for start in starts:
-            self.simulation.world.agents["next_level"][start.env] = 0
-            self._next_plans.pop(start.env, None)
-            self._choose(start)
+            agents["next_level"][start.env] = 0 if start.level is None else start.level + 1
+            self._next_plans[start.env] = start.plan
+            if start.task is not None:
+                agents["next_task"][start.env] = start.task
         self._expect_next_levels(np.array([start.env for start in starts], np.int64))
 
     def reset(self, starts: Sequence[Start]) -> None:
         for start in starts:
-            self._choose(start)
-        envs = np.array([start.env for start in starts], np.int64)
-        self._restart(envs, [start.elapsed_ticks for start in starts])
+            if start.seed is not None:
+                self.simulation.seed(start.env, start.seed % (1 << 64))
+        self._restart(np.array([start.env for start in starts], np.int64), starts)
 
     def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
         waiting = self._ended() if self._has_ended else None
@@ -117,7 +118,7 @@ class Batch(Group):
             Saved(
                 saved.capture(self.simulation, env),
                 self.observer.stack_of(env),
-                self._next_plans.get(env),
+                self._next_plans[env],
             )
             for env in envs
         ]
@@ -128,8 +129,7 @@ class Batch(Group):
         for env, (state, stack, next_plan) in states:
             saved.restore(self.simulation, env, state)
             self.observer.restore_stack(env, stack)
-            self._next_plans.pop(env, None)
-            self._choose(Start(env, plan=next_plan))
+            self._next_plans[env] = next_plan
         self.simulation.report(envs)
         self._is_whole, self._has_ended = True, len(self._ended()) > 0
         self._expect_next_levels(envs)
@@ -146,16 +146,6 @@ class Batch(Group):
 
     def close(self) -> None:
         self.observer.close()
-
-    def _choose(self, start: Start) -> None:
-        if start.seed is not None:
-            self.simulation.seed(start.env, start.seed % (1 << 64))
-        if start.task is not None:
-            self.simulation.world.agents["next_task"][start.env] = start.task
-        if start.level is not None:
-            self.simulation.world.agents["next_level"][start.env] = start.level + 1
-        if start.plan is not None:
-            self._next_plans[start.env] = start.plan
 
     def _ended(self) -> np.ndarray:
         return (self.simulation.world.agents["status"] != RUNNING).nonzero()[0]
@@ -174,21 +164,28 @@ class Batch(Group):
             self.outcomes[field][ended] = finals.outcomes[field]
         return finals
 
-    def _restart(self, envs: np.ndarray, elapsed_ticks: Sequence[int] = ()) -> None:
+    def _restart(self, envs: np.ndarray, starts: Sequence[Start] = ()) -> None:
+        """What `starts` ask for is not kept, so a reset that fails leaves no trace on the next."""
         simulation, supply = self.simulation, self._supply
-        wanted = simulation.upcoming_levels(envs, self._options.pool, self._listed)
-        plans = [self._next_plans.pop(env, None) for env in envs.tolist()]
-        pairs = list(zip(wanted, plans, strict=True))
-        supplied = iter(supply.take([key for key, plan in pairs if not plan]))
-        levels = [supply.build(key, plan) if plan else next(supplied) for key, plan in pairs]
-        starts = list(zip((n for _, n in wanted), elapsed_ticks or [0] * len(envs), strict=True))
+        starts = starts or [Start(env) for env in envs.tolist()]
+        upcoming = simulation.upcoming_levels(envs, self._options.pool, self._listed)
+        tickets = [
+            (task, level if start.level is None else start.level)
+            for start, (task, level) in zip(starts, upcoming, strict=True)
+        ]
+        plans = [s.plan or (self._next_plans[s.env] if s.level is None else None) for s in starts]
+        pairs = list(zip(tickets, plans, strict=True))
+        supplied = iter(supply.take([ticket for ticket, plan in pairs if not plan]))
+        levels = [supply.build(ticket, plan) if plan else next(supplied) for ticket, plan in pairs]
 
         self._is_whole = False
-        simulation.start(envs, levels, starts)
+        ticks = [start.elapsed_ticks for start in starts]
+        simulation.start(envs, levels, [number for _, number in tickets], ticks)
         self.observer.note_reset(envs)
-        for env, plan in zip(envs.tolist(), plans, strict=True):
+        for start, plan in zip(starts, plans, strict=True):
+            self._next_plans[start.env] = None
             if plan:
-                agent = simulation.world.agents[env]
+                agent = simulation.world.agents[start.env]
                 agent["has_own_map"], agent["map_offset"] = True, plan.offset
         self._is_whole = True
         self._expect_next_levels(envs)

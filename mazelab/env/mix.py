@@ -40,18 +40,25 @@ class Mix:
         self._options.check_fit(task)
         return self.tasks[known]
 
+    def place_of(self, task: Task) -> int:
+        """Where a task that `find` returned is among `tasks`, or would go."""
+        return next((n for n, known in enumerate(self.tasks) if known is task), len(self.tasks))
+
     def number_of(self, fingerprint: bytes, likeliest: int = 0) -> int | None:
         found = [n for n, task in enumerate(self.tasks) if task.fingerprint == fingerprint]
         return likeliest if likeliest in found else next(iter(found), None)
 
     def read_map(self, source: MapLike, task: Task) -> Plan:
         plan = load_map(source, task.marks)
-        inner = len(plan.rows) - 2, len(plan.rows[0]) - 2
+        self.check_size(len(plan.rows[0]), len(plan.rows))
+        return plan
+
+    def check_size(self, width: int, height: int) -> None:
+        inner = height - 2, width - 2
         if (box := self._boxes.get("maze_layout")) and box.shape != inner:
             raise UsageError(
                 f"The observation 'maze_layout' is {box.shape}; this map's is {inner}."
             )
-        return plan
 
     def touched(self, task: int, looks: int, objects: int) -> str:
         """The names of what a step touched, from the bits that it reported."""

@@ -14,20 +14,22 @@ from mazelab.task.definition import UNNAMED
 log = logging.getLogger(__name__)
 
 _SHARE = 0.05
-_MIN_SECONDS = 1.0  # of waiting; a short run's first reset is not worth a message
+_MIN_SECONDS = 1.0  # of waiting
 
 
 class WaitNotice:
     def __init__(self, options: Options, processes: int) -> None:
         self._options, self._processes = options, processes
-        self._started = time.monotonic()
+        self._start: tuple[float, float] | None = None  # the time, and the wait until then
         self._is_given = False
 
     def check(self, stats: Mapping[str, float]) -> None:
-        waited = stats["wait_seconds"] / self._processes
+        """The first reset is nearly all waiting, whatever follows, so counting starts after it."""
+        self._start = self._start or (time.monotonic(), stats["wait_seconds"])
+        waited = (stats["wait_seconds"] - self._start[1]) / self._processes
         if self._is_given or waited < _MIN_SECONDS or not stats["misses"]:
             return
-        if (share := waited / (time.monotonic() - self._started)) > _SHARE:
+        if (share := waited / (time.monotonic() - self._start[0])) > _SHARE:
             self._is_given = True
             log.warning(
                 "%.0f%% of the time went on waiting for levels. %s", 100 * share, self._cure()

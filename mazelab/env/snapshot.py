@@ -5,12 +5,13 @@ body    zlib of:
         the sizes of an agent, of a thing and of the metadata; the metadata, as JSON
         per env: agent, level, things, door openings, door holds, visited bins, stacked frames
 
-The metadata may hold "tasks" (after the first: a fingerprint, or the whole table of one that
+The metadata may hold "tasks" (after the first: a fingerprint, or the name and table of one that
 `set_next` added), "maps" (those set for the next reset, by env) and "stack" (its layout).
 Version 1 had no sizes, metadata or frames.
 """
 
 import base64
+import dataclasses
 import hashlib
 import io
 import json
@@ -63,7 +64,7 @@ class _OtherTaskError(Exception):
 def encode(envs: Sequence[Saved], options: Options, mix: Mix) -> bytes:
     given, added = mix.tasks[1 : len(options.tasks)], mix.tasks[len(options.tasks) :]
     metadata = {
-        "tasks": [task.fingerprint.hex() for task in given] + [task.table for task in added],
+        "tasks": [task.fingerprint.hex() for task in given] + [[t.name, t.table] for t in added],
         "maps": {env: each.next_plan.text for env, each in enumerate(envs) if each.next_plan},
         "stack": _stack_layout(options),
     }
@@ -101,6 +102,8 @@ def decode(snapshot: bytes, options: Options, mix: Mix) -> tuple[list[Saved], li
     added = reader.tasks[len(mix.tasks) :]
     for task in added:
         mix.check(task)
+    for each in envs:
+        mix.check_size(*each.state.level[:2].tolist())
     return envs, added
 
 
@@ -143,14 +146,15 @@ class _Reader:
             raise ValueError("it holds an impossible state")
         shape, text = self._stack_shape, self._maps.get(str(env))
         stack = self._array("u1", math.prod(shape)).reshape(shape) if shape else None
-        plan = self._mix.read_map(text + "\n", next_task) if text else None
+        plan = self._mix.read_map(text, next_task) if text else None
         return Saved(rows, stack if self._keeps_stack else None, plan)
 
     def _number_of(self, entry: Any, likeliest: int) -> int | None:
         """The place among `tasks` of one of the snapshot's."""
         if isinstance(entry, str):
             return self._mix.number_of(bytes.fromhex(entry), likeliest)
-        task = task_from_table(entry, folder=None)
+        name, table = entry
+        task = dataclasses.replace(task_from_table(table, folder=None), name=str(name))
         if (number := self._mix.number_of(task.fingerprint)) is None:
             self.tasks.append(task)
         return len(self.tasks) - 1 if number is None else number
@@ -178,10 +182,8 @@ def _checksum(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=8).digest()
 
 
-def _as_json(value: bytes | np.ndarray | np.generic) -> object:
-    return (
-        {"base64": base64.b64encode(value).decode()} if isinstance(value, bytes) else value.tolist()
-    )
+def _as_json(value: bytes) -> object:
+    return {"base64": base64.b64encode(value).decode()}
 
 
 def _from_json(table: dict[str, Any]) -> object:

@@ -1,7 +1,6 @@
 """A single env that stands in for one env of a batch at a time."""
 
 import dataclasses
-from collections.abc import Sequence
 
 from mazelab.env.options import Options
 from mazelab.env.single import MazeEnv
@@ -13,10 +12,6 @@ class Twin(MazeEnv):
     def __init__(self, options: Options) -> None:
         mode = None if options.render_mode == "human" else options.render_mode
         self._make(dataclasses.replace(options, render_mode=mode))
-
-    def learn(self, tasks: Sequence[Task]) -> None:
-        for task in tasks[len(self._mix.tasks) :]:
-            self._add_task(task)
 
     def adopt(self, saved: Saved) -> None:
         self._restore([(0, saved)])

@@ -68,12 +68,12 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     @exclusive
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Observed:
         """Env i is seeded `seed + i`. `options` takes `reset_mask` and the single env's options."""
-        if isinstance(options, dict) and not np.all(options.get("reset_mask", True)):
-            self._require_idle()
-        self._drop_steps()
         starts = read_starts(self._options, self._mix, self._seeds(seed), options, is_vector=True)
-        if not self._has_started and len(starts) < self.num_envs:
-            raise gym.error.ResetNeeded("The first reset must include every env.")
+        if len(starts) < self.num_envs:
+            self._require_idle()
+            if not self._has_started:
+                raise gym.error.ResetNeeded("The first reset must include every env.")
+        self._drop_steps()
         self._deal(starts, lambda group, own: group.reset(own))
         self._has_started = True
         was_reset = np.zeros(self.num_envs, bool)
@@ -207,7 +207,7 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
 
     def _single(self) -> Twin:
         self._twin = self._twin or Twin(self._options)
-        self._twin.learn(self._mix.tasks)
+        self._twin._take_up(self._mix.tasks)
         return self._twin
 
     def _as_single(self, env: int) -> Twin:
@@ -223,8 +223,7 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     def _change(self, env: int, change: Callable[[Twin], R]) -> R:
         result = change(single := self._as_single(env))
         saved, tasks = single.captured()
-        for task in tasks[len(self._mix.tasks) :]:
-            self._add_task(task)
+        self._take_up(tasks)
         self._restore([(env, saved)])
         return result
 
@@ -252,7 +251,7 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
             for task in self._mix.tasks[len(self._options.tasks) :]:
                 for group in self._groups:
                     group.add_task(task)
-            self._take_up(self._mix.tasks, self._mix.next_tasks)
+            self._set_next_tasks(self._mix.next_tasks)
 
     def _require_idle(self, env: int | None = None) -> None:
         for group in self._in_flight:

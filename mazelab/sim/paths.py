@@ -1,9 +1,10 @@
-"""Distances over a level's cells, with doors ignored."""
+"""Distances over a level's cells, through doors but not fences."""
 
 import numpy as np
 
 from mazelab.jit import inlined, inner
-from mazelab.level.layout import WALL, WIDTH, Level, cell_count, kind_of
+from mazelab.level.layout import FLOOR, WALL, WIDTH, Level, cell_count, door, door_number, kind_of
+from mazelab.level.plan import FENCE
 
 UNREACHABLE = -1
 
@@ -23,8 +24,14 @@ def measure_from(level: Level, start: int, distances: np.ndarray, queue: np.ndar
     while head < tail:
         for direction in range(4):
             cell = neighbour(level, queue[head], direction)
-            if distances[cell] == UNREACHABLE and kind_of(level, cell) != WALL:
+            if distances[cell] == UNREACHABLE and _is_passable(level, cell):
                 distances[cell], queue[tail] = distances[queue[head]] + 1, cell
                 tail += 1
         head += 1
     return tail
+
+
+@inlined
+def _is_passable(level: Level, cell: int) -> bool:
+    kind = kind_of(level, cell)
+    return kind == FLOOR or (kind != WALL and door(level, door_number(level, cell))[1] != FENCE)

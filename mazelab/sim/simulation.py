@@ -74,12 +74,12 @@ class Simulation:
             self.scratch = np.zeros((_SCRATCH_ROWS, needed), np.int32)
 
     def start(
-        self, envs: np.ndarray, levels: Sequence[Level], starts: Sequence[tuple[int, int]]
+        self, envs: np.ndarray, levels: Sequence[Level], numbers: list[int], ticks: list[int]
     ) -> None:
-        """Begin each env's next task. `starts` has each level's number, and the first tick."""
+        """Begin each env's next task, on these levels, from these ticks."""
         for env, level in zip(envs.tolist(), levels, strict=True):
             self.load(env, level)
-        table = np.array(starts, np.int64).reshape(-1, 2)
+        table = np.array(list(zip(numbers, ticks, strict=True)), np.int64).reshape(-1, 2)
         step.start_envs(self.world, self.rules, envs, table, self.outcomes, self.scratch)
 
     def step(self, controls: np.ndarray) -> bool:

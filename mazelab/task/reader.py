@@ -5,6 +5,9 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from mazelab._common.checks import from_table, one_of, whole_number
 from mazelab._common.files import read_text
@@ -68,18 +71,15 @@ def task_from_table(
     design = _design(kind, {k: v for k, v in level.items() if k != "kind"}, folder, task.marks)
 
     if isinstance(design, FixedMap):
-        table["level"] = {"map": design.drawn.text + "\n"}
+        table["level"] = {"map": design.drawn.text}
     for each in objects:
         if each.sprite.picture:
-            table["objects"][each.mark] = {
-                **table["objects"][each.mark],
-                "picture": each.sprite.picture,
-            }
+            table["objects"][each.mark]["picture"] = each.sprite.picture
     return dataclasses.replace(task, design=design)
 
 
 def _checked(given: Mapping[str, object]) -> Table:
-    table: Table = dict(given)
+    table: Table = _plain_copy(given)
     version = whole_number("format", table.get("format", _FORMAT), 1)
     if version > _FORMAT:
         raise UsageError(f"This task file has format {version}: upgrade MazeLab to read it.")
@@ -89,13 +89,20 @@ def _checked(given: Mapping[str, object]) -> Table:
             raise UsageError(f"{key} must be text in quotes, not {value!r}.")
         if key in _BOUNDS:
             table[key] = whole_number(key, value, *_BOUNDS[key])
-        if key in _TABLES:
-            if not isinstance(value, Mapping):
-                raise UsageError(f"{key} must be a table: write [{key}] on a line of its own.")
-            table[key] = dict(value)
+        if key in _TABLES and not isinstance(value, dict):
+            raise UsageError(f"{key} must be a table: write [{key}] on a line of its own.")
     if not table.keys() & set(_TABLES):
         raise UsageError("A task needs a [level], a [rules] or an [objects.X] table.")
     return table
+
+
+def _plain_copy(value: Any) -> Any:
+    """Of dicts, lists and Python's own numbers, safe from the user's later edits."""
+    if isinstance(value, Mapping):
+        return {key: _plain_copy(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(map(_plain_copy, value)) if isinstance(value, list | tuple) else value
 
 
 def _design(kind: str, table: Table, folder: Path | None, own_marks: str) -> Design:

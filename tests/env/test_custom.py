@@ -1,3 +1,6 @@
+import copy
+
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -140,3 +143,34 @@ def test_levels_of_different_sizes_share_a_batch():
 def test_a_bad_generator_is_refused(options, message):
     with pytest.raises(UsageError, match=message):
         make("Custom", **options).reset()
+
+
+def test_a_library_that_cannot_take_a_test_seed_is_explained():
+    options = {"generator": lambda seed: seed.to_bytes(4, signed=True) and "PG\n"}
+    make("Custom", split="valid", **options).reset()
+    with pytest.raises(UsageError, match=r"seeds from 2\*\*31"):
+        make("Custom", split="test", **options).reset()
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("form", [list, tuple, lambda rows: np.array([list(row) for row in rows])])
+def test_one_list_of_rows_in_a_vector_reset_is_one_map(count, form):
+    rows = ["*****", "*P G*", "*****"]
+    with make_vec("Custom", count) as envs:
+        envs.reset(options={"map": form(rows)})
+        assert envs.call("layout") == ("\n".join(rows) + "\n",) * count
+        envs.reset(options={"map": [form(rows), "PG\n", None][:count]})
+        assert [text.index("\n") for text in envs.call("layout")[:2]] == [5, 4]
+
+
+@pytest.mark.parametrize(
+    ("rows", "offset"), [(["***", "*P*", "***"], (0, 0)), (["P*", "**"], (1, 0)), (["P"], (1, 1))]
+)
+def test_the_offset_of_an_added_wall_is_told(rows, offset):
+    env, other = make("Custom", map=rows), make("Custom", map=rows)
+    own = make()
+    env.reset(), own.reset(options={"map": rows}), other.set_state(env.get_state())
+    assert env.map_offset() == own.map_offset() == other.map_offset() == offset
+    assert copy.deepcopy(own).map_offset() == offset
+    own.reset()
+    assert own.map_offset() == (0, 0)

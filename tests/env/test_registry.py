@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from PIL import Image
 
 from helpers import DATA, EVERYTHING, IDS, assert_same, carry_on, make, make_vec, play
 
@@ -84,3 +85,53 @@ def test_the_renderers_agree(name, egl):
             assert np.abs(a["rgb"].astype(int) - b["rgb"]).mean(axis=(1, 2, 3)).max() < 2
             assert (a["segmentation"] != b["segmentation"]).mean() < 0.005
             assert (~np.isclose(a["depth"], b["depth"], rtol=1e-3)).mean() < 0.005
+
+
+def test_the_layout_loads_as_a_map(name):
+    env = make(name, observations=("pose",))
+    for seed in range(5):
+        env.reset(seed=seed)
+        copy = make("Custom", map=env.layout(colours=True), observations=("pose",))
+        copy.reset()
+        assert copy.layout(colours=True) == env.layout(colours=True)
+        copy.reset(options={"map": env.layout()})
+        assert copy.layout() == env.layout()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("look")
+    for part in ("wall", "floor", "sky", "goal"):
+        Image.radial_gradient("L").save(path / f"{part}.png")
+    return path
+
+
+@pytest.fixture(
+    params=[("lab", "fixed"), ("random", "turned"), ("folder", "turned"), ("default", "plain")],
+    ids=str,
+)
+def look(request, folder):
+    name, sky = request.param
+    return {"look": folder if name == "folder" else name, "sky": sky}
+
+
+@pytest.mark.parametrize("task", ["SparseDoors", "Dense1", "ObjectRewardsMany", "Memory9x9"])
+def test_a_look_changes_only_pixels_and_alike_everywhere(task, look, egl):
+    options = SMALL | {"max_episode_steps": 6, "action_set": "popart"}
+    with (
+        make_vec(task, 3, **options) as usual,
+        make_vec(task, 3, **options, **look) as cpu,
+        make_vec(task, 3, **options, **look, renderer=egl) as gpu,
+    ):
+        plain, ours, theirs = (play(envs, 15) for envs in (usual, cpu, gpu))
+        assert usual.get_state() == cpu.get_state() == gpu.get_state()
+        for renderer, envs in (("cpu", cpu), (egl, gpu)):
+            single = make(task, **options, **look, renderer=renderer).unwrapped
+            frames = envs.set_state(envs.get_state())[0]["rgb"]
+            assert_same(single.set_state(envs.call("get_state")[2])[0]["rgb"], frames[2])
+    assert_same([result[1:] for result in ours], [result[1:] for result in plain])
+    plain, ours, theirs = (
+        np.array([r[0]["rgb"] for r in each], int) for each in (plain, ours, theirs)
+    )
+    assert np.abs(ours - theirs).mean(axis=(2, 3, 4)).max() < 2
+    assert (ours != plain).any() or (task, look["look"]) == ("Memory9x9", "default")

@@ -4,17 +4,20 @@ import contextlib
 import logging
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import psutil
 import pytest
+from numba.core import compiler_lock
 
-from helpers import make_vec, play, python, wait_until
-from mazelab import WorkerError
+from helpers import carry_on, make_vec, play, python, wait_until
+from mazelab import UsageError, WorkerError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and /dev/shm")
 
@@ -28,7 +31,6 @@ def workers():
     ("number", "message"),
     [
         (signal.SIGKILL, "was killed by SIGKILL"),
-        (signal.SIGTERM, "was killed by SIGTERM"),
         (signal.SIGSTOP, "stopped answering"),
     ],
 )
@@ -69,6 +71,38 @@ def test_slow_progress_is_not_a_hang():
     options = {"generator": lambda seed: time.sleep(0.3) or "PG\n", "worker_timeout": 1.5}
     with make_vec("Custom", 8, num_workers=1, **options) as envs:
         assert envs.reset(options={"level": range(8)})[1]["level"].tolist() == list(range(8))
+
+
+def test_compiling_a_kernel_is_not_a_hang():
+    def compile_slowly(seed):
+        with compiler_lock.global_compiler_lock:
+            time.sleep(1.5 * (seed == 3))
+        return "PG\n"
+
+    with make_vec("Custom", 1, num_workers=1, generator=compile_slowly, worker_timeout=0.5) as envs:
+        assert envs.reset(seed=0, options={"level": 3})[1]["level"] == 3
+
+
+def test_workers_outlive_a_sigterm_and_a_forks_frames_stay_its_own():
+    with make_vec(num_workers=1) as envs:
+        frames = envs.reset(seed=0)[0]
+        os.kill(workers()[0].pid, signal.SIGTERM)
+        expected, (reader, writer) = frames.copy(), os.pipe()
+        if not (child := os.fork()):
+            os.read(reader, 1)
+            os._exit(int((frames != expected).any()))
+        del frames
+        try:
+            carry_on(envs, 3)
+        finally:
+            os.write(writer, b"!")
+        assert os.waitpid(child, 0)[1] == 0
+
+
+def test_too_little_shared_memory_is_explained(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: types.SimpleNamespace(free=200_000))
+    with pytest.raises(UsageError, match=r"0\.3 MB of shared memory.*--shm-size"):
+        make_vec(num_workers=1)
 
 
 def test_log_records_arrive_whole_and_tagged(caplog):

@@ -1,7 +1,7 @@
 import shlex
 import time
 
-from helpers import DATA, make, wait_until
+from helpers import DATA, make, make_vec, wait_until
 from mazelab.cli.main import main
 from mazelab.level.generators.maze import Maze
 from mazelab.level.source import LevelSource, UserGenerator
@@ -54,6 +54,13 @@ def test_long_waits_are_reported_once_with_a_command_that_ends_them(tmp_path, ca
     for seed in range(20):
         env.reset(seed=seed)
     assert env.level_stats()["misses"] == 0
+
+
+def test_a_long_first_reset_is_not_reported(caplog):
+    with make_vec("Custom", 5, generator=slow_corridor) as envs:
+        envs.reset(options={"level": range(5)})
+        envs.step([0] * 5)
+    assert not caplog.messages
 
 
 def test_the_advice_names_a_folder_where_the_default_cache_is_a_pack(monkeypatch, caplog):

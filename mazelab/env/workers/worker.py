@@ -24,7 +24,7 @@ from mazelab.env.workers import logs
 from mazelab.env.workers.shared import NOT_COMPILING, Shared
 from mazelab.level.store.supply import BackgroundSupply, LevelSupply
 from mazelab.render.choice import Choice, make_renderer
-from mazelab.sim.actions import CONTROL_COUNT
+from mazelab.sim.actions import CONTROL_COUNT, LOOK_DOWN
 from mazelab.task.definition import Task
 
 
@@ -51,10 +51,8 @@ class Part(Batch):
     """A batch whose controls, outcomes and frames are in shared memory."""
 
     def share(self, shared: Shared, envs: slice) -> None:
-        self._controls, self._shared = (
-            shared.array("controls")[envs],
-            shared.array("outcomes")[envs],
-        )
+        self._controls = shared.array("controls")[envs]
+        self._shared = shared.array("outcomes")[envs]
         self._slots = [shared.frames(envs, slot) for slot in range(shared.slots)]
 
     def step_into(self, slot: int, resets_at_once: bool) -> Finals | None:
@@ -77,7 +75,9 @@ def warm_kernels(options: Options) -> None:
     batch = Batch(options, slice(0, 1), renderer, LevelSupply(None))
     batch.reset([Start(0, seed=0)])
     frames = new_frames(batch.observer.boxes, 1)
-    batch.start_step(np.zeros((1, CONTROL_COUNT), np.float32), frames, False)
+    controls = np.zeros((1, CONTROL_COUNT), np.float32)
+    controls[:, LOOK_DOWN] = options.action_set.can_pitch  # Pitched frames have their own kernel.
+    batch.start_step(controls, frames, False)
     batch.finish_step()
 
 

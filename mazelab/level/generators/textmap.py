@@ -59,7 +59,7 @@ def parse_map(source: object, own_marks: str = "") -> Plan:
     if len(text) > MAX_TEXT_BYTES:
         raise UsageError("The map is over the limit of 1 MB.")
     plan = read_marks(*split_layers(text, own_marks), own_marks)
-    plan.text = text
+    plan.text = text.rstrip("\x1a").removesuffix("\n") + "\n"  # never taken for a file's name
     return plan
 
 
