@@ -10,7 +10,7 @@ from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.bonuses.memory.labels import History
 from mazelab_agents.bonuses.memory.maps import Mapper
 from mazelab_agents.bonuses.memory.network import Perception
-from mazelab_agents.bonuses.memory.reading import IS_NOVEL
+from mazelab_agents.bonuses.memory.reading import NOVELTY
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.protocols import Arrays, Metrics, Team
@@ -50,7 +50,7 @@ class MapNovelty(Bonus):
         self._network.optimizer.team = team
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
-        return rollout.readings[1:, :, IS_NOVEL] * ~rollout.ended
+        return rollout.readings[1:, :, NOVELTY] * ~rollout.ended
 
     def learn(self, rollout: Rollout) -> Metrics:
         config, settings = self.config, self.settings

@@ -69,7 +69,8 @@ class Maps:
             reach = sight.reach.reshape(len(frames), -1, 2)
             reads = tuple(part not in mapper.blank for part in PARTS)
             seen = sight.pose, motion, mapper.slopes, reach
-            _update(self.places[envs], self._events[envs], actions, rewards, *seen, reads, readings)
+            kept = self.places[envs], self._events[envs], actions, rewards
+            _update(*kept, *seen, reads, np.empty_like(readings[0]), readings)
             self._features[envs], self._events[envs] = sight.features, _SEEN
         return readings.reshape(len(frames), -1)
 
@@ -93,10 +94,11 @@ def _update(
     slopes: np.ndarray,
     reaches: np.ndarray,
     reads: tuple[bool, bool],
+    rays: np.ndarray,
     readings: np.ndarray,
 ) -> None:
     for env in range(len(places)):
-        place, out, has_begun = places[env], readings[env], events[env] == _BEGUN
+        place, has_begun = places[env], events[env] == _BEGUN
         if rewards[env, 0] > 0 and not has_begun:
             trail.note_reward(place)
         if has_begun or motions[env, RESPAWN] > _SURE_RESPAWN:
@@ -108,14 +110,14 @@ def _update(
             odometry.spawn(place)
             actions[env], rewards[env] = -1, 0
         odometry.locate(place, poses[env], motions[env])
-        is_novel = trail.walk(place)
+        novelty = trail.walk(place)
         trail.look(place, slopes, reaches[env])
         if place["lives"]:
             recall.recognise(place)
 
-        out[:] = 0
-        reading.read_present(place, reaches[env], out)
+        rays[:] = 0
         if reads[0]:
-            reading.read_trail(place, is_novel, out)
+            reading.read_trail(place, novelty, place["confidence"] * reads[1], rays)
         if reads[1] and place["lives"]:
-            reading.read_past(place, out)
+            reading.read_past(place, rays)
+        reading.face(place, reaches[env], rays, readings[env])

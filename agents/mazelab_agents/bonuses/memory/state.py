@@ -25,6 +25,7 @@ def map_dtype(side: int) -> np.dtype:
             ("north", "c16"),  # votes for heading − turned
             ("axes", "c16"),  # votes for four times that, from the run of the walls
             ("age", "i8"),  # frames seen in this life
+            ("last_discovery", "i8"),  # the age at which it last entered a new cell
             ("lives", "i8"),  # in the past
             *((name, "f8") for name in ("goal_x", "goal_y")),  # the latest reward, in the past
             *((name, "f8") for name in ("found_x", "found_y")),  # and in this life
@@ -33,6 +34,7 @@ def map_dtype(side: int) -> np.dtype:
             *((name, "i8") for name in ("shift_row", "shift_column")),
             ("confidence", "f8"),
             ("dwell", *grid),  # steps spent in a cell
+            ("first_visit", *grid),
             ("last_visit", *grid),
             ("rewarded", *grid),
             ("floor", *grid),  # evidence, from walking and looking

@@ -12,6 +12,7 @@ _WALKED = 3.0  # evidence of floor, where a ray gives at most 1
 _SEEN_TO = 3.5  # Farther walls are too few pixels high.
 _MARGIN = 0.25  # on either side of a wall's face
 _STRIDE = 0.5
+_STALE_NOVELTY, _STALE_STEPS = 0.5, 300  # Without this, nothing pays for leaving a dead end.
 
 
 @inner
@@ -21,14 +22,18 @@ def clear_trail(place: Place) -> None:
 
 
 @inlined
-def walk(place: Place) -> bool:
-    """Returns whether the cell is new to this life."""
+def walk(place: Place) -> float:
+    """Returns the cell's novelty: 1 if it is new to this life, and a little if it was left long ago."""
     here = cell(place, place["x"], place["y"])
     place["age"] += 1
+    novelty = _STALE_NOVELTY * min((place["age"] - place["last_visit"][here] - 1) / _STALE_STEPS, 1)
+    if not place["dwell"][here]:
+        place["first_visit"][here] = place["last_discovery"] = place["age"]
+        novelty = 1.0
     place["dwell"][here] += 1
     place["last_visit"][here] = place["age"]
     place["floor"][here] += _WALKED
-    return place["dwell"][here] == 1
+    return novelty
 
 
 @inlined
