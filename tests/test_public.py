@@ -13,8 +13,10 @@ import mazelab
 import mazelab_agents
 from helpers import DATA, IDS, ROOT, python
 from mazelab.cli.main import _BUILT_IN
-from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS
+from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS, OBSERVATIONS
 from mazelab.env.vector_options import VECTOR_DEFAULTS
+from mazelab.sim.actions import ACTION_SETS
+from mazelab.task.definition import Task
 
 LAYERS = [
     "errors",
@@ -38,14 +40,19 @@ LAYERS = [
 
 def public_interface():
     found = [f"id {name}" for name in IDS]
-    found += [f"option {name}={value!r}" for name, value in (_DEFAULTS | VECTOR_DEFAULTS).items()]
+    usual = {name: getattr(Task(), name) for name in ("width", "height", "action_repeat")}
+    defaults = _DEFAULTS | VECTOR_DEFAULTS | usual
+    found += [f"option {name}={value!r}" for name, value in defaults.items()]
+    found += [f"observation {name}" for name in OBSERVATIONS]
+    found += [f"action_set {name}" for name in ACTION_SETS]
     found += [f"option {name}" for name in _CUSTOM_OPTIONS]
     found += [f"class {n} {name}" for n, name in enumerate(mazelab.SEGMENTATION_CLASSES)]
     found += [f"Rollout.{field.name}" for field in dataclasses.fields(mazelab_agents.Rollout)]
     found += [f"{p.__name__}.{name}" for p in (mazelab, mazelab_agents) for name in p.__all__]
     for kind in (mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, mazelab_agents.Bonus):
-        for name, method in vars(kind).items():
-            if inspect.isfunction(method) and (name == "__init__" or not name.startswith("_")):
+        for name, method in inspect.getmembers(kind, inspect.isfunction):
+            is_ours = method.__module__.startswith("mazelab")
+            if is_ours and (name == "__init__" or not name.startswith("_")):
                 parameters = inspect.signature(method).parameters.values()
                 found += [
                     f"{kind.__name__}.{name} {i} {p.replace(annotation=p.empty)}"
