@@ -46,8 +46,8 @@ def tiny(folder, **settings):
 
 def documented_bonus(folder):
     """Save the docs' example of a bonus, and return its `method`."""
-    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
-    (folder / "counts.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    page = (ROOT / "docs/library.md").read_text(encoding="utf-8")
+    (folder / "counts.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1])
     return f"{folder}/counts.py:FrameCounts"
 
 

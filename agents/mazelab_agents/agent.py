@@ -90,9 +90,7 @@ class Trained:
         self.actor.mapper.blank = tuple(parts)
 
     def with_copies(self, *settings: str) -> Config:
-        """The settings, with the run's own copies of the files that these ones name."""
-        inputs = {k: entry for k, entry in self._inputs.items() if k.partition("/")[0] in settings}
-        return from_copies(self.config, inputs, self._folder)
+        return from_copies(self.config, self._inputs, self._folder, settings)
 
     def playing(self, **changes: Any) -> tuple[Config, np.ndarray]:
         """The settings of envs with these changes, and the policy's number for each action."""

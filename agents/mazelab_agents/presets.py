@@ -7,7 +7,8 @@ from typing import Any
 from mazelab import UsageError
 from mazelab._common.checks import one_of
 from mazelab_agents.config import FIELDS, Config
-from mazelab_agents.core.saved_files import find_agent
+from mazelab_agents.core.saved_files import find_agent, run_folder_of
+from mazelab_agents.runs.inputs import from_copies
 from mazelab_agents.scenarios import canonical_scenario, scores_coverage
 from mazelab_agents.settings import checked, own_fields
 
@@ -114,7 +115,9 @@ def defaults(settings: Settings, bonus: type) -> Settings:
     if (learners := settings.get("learners", 1)) > 1 and "num_env" not in settings:
         values |= _spread(values, learners)
     if source := settings.get("init_from"):
-        parent = Config(**find_agent(source)[1].metadata["config"])
+        file, (metadata, _) = find_agent(source)
+        parent = Config(**metadata["config"])
+        parent = from_copies(parent, metadata.get("inputs", {}), run_folder_of(file), ["network"])
         values |= {name: getattr(parent, name) for name in _INHERITED}
     return values | {field.name: checked(field, field.default) for field in own_fields(bonus)}
 

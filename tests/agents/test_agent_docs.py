@@ -8,14 +8,8 @@ from helpers import ROOT
 from mazelab_agents.core import storage
 from mazelab_agents.reports.records import find_records, grouped
 from mazelab_agents.reports.tables import tables
-from training import documented_bonus, logged, tiny, train
 
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-
-
-def test_the_bonus_in_the_docs_trains(tmp_path):
-    folder = train(tmp_path, tiny(tmp_path, method=documented_bonus(tmp_path)))
-    assert all(0 < bonus <= 1 for bonus in logged(folder, "progress", "bonus_mean"))
 
 
 def cells(text):

@@ -10,7 +10,7 @@ import pytest
 
 import mazelab_agents
 from helpers import assert_same, require, wait_until
-from mazelab import UsageError
+from mazelab import UsageError, WorkerError
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.collector import Predictions
@@ -19,7 +19,7 @@ from mazelab_agents.core.rollout import Rollout
 from mazelab_agents.networks.policy import Policy
 from mazelab_agents.networks.ppo import PPO
 from mazelab_agents.runs import cluster, plan
-from mazelab_agents.runs.learners import locally
+from mazelab_agents.runs.learners import locally, supervise
 from mazelab_agents.runs.plan import plan_run
 from training import command, flags, logged, lose_a_node, tiny, train, weights
 
@@ -103,13 +103,24 @@ def test_eight_learners_make_one_run(tmp_path):
     assert_one_model_on_many_envs(folder, 8)
 
 
-def test_one_learners_refusal_ends_the_run_with_its_message(tmp_path):
-    class Lopsided(mazelab_agents.Bonus):
-        def rewards(self, rollout):
-            return super().rewards(rollout) + (np.nan if self.team.rank else 0)
+@pytest.mark.parametrize(
+    ("error", "raised"), [(UsageError("Lopsided."), UsageError), (KeyError("Lop"), WorkerError)]
+)
+def test_one_learners_error_ends_the_run_with_its_message(tmp_path, error, raised):
+    def work(run, team, should_stop):
+        if team.rank:
+            raise error
+        team.mean(np.zeros(3))
 
-    with pytest.raises(UsageError, match=r"Lopsided\.rewards returned NaN"):
-        mazelab_agents.train(tmp_path, **tiny(tmp_path, method=Lopsided, learners=2))
+    with pytest.raises(raised, match="Lop"):
+        supervise(locally, work, plan_run(tmp_path, {"learners": 2}), lambda: False)
+
+
+def test_a_run_that_keeps_dying_is_given_up(tmp_path):
+    attempts = []
+    with pytest.raises(WorkerError, match=r"Gone\. It has failed 4 times"):
+        supervise(lambda *_: attempts.append(1) or "Gone.", None, plan_run(tmp_path, {}), bool)
+    assert len(attempts) == 4
 
 
 def test_a_run_on_ray_survives_the_loss_of_a_node(tmp_path):

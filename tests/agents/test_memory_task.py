@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from graphs import graphs_traced, without_gpu_kernel
 from mazelab_agents.config import Config
 from mazelab_agents.core.collector import Collector
 from mazelab_agents.core.sampler import Sampler
@@ -55,8 +56,11 @@ def test_only_the_recurrent_policy_remembers_the_cue(recurrent):
     sampler, ppo = Sampler(policy.actor(), ENVS, random), PPO(config, policy, random)
     collector = Collector(CueEnvs(), sampler, Scorer(["cue"], ENVS), config.rollout_steps)
     collector.begin(seed=0)
-    for update in range(60):
-        episodes = collector.collect(policy.actor())
-        ppo.learn(collector.rollout, collector.predictions, collector.rollout.rewards, update / 60)
+    rollout = collector.rollout
+    with graphs_traced() as graphs:
+        for update in range(60):
+            episodes = collector.collect(policy.actor())
+            ppo.learn(rollout, collector.predictions, rollout.rewards, update / 60)
+    assert not without_gpu_kernel(graphs)
     score = np.mean([episode.score for episode in episodes])
     assert score > 0.9 if recurrent else score < 0.65

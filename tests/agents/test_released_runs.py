@@ -11,6 +11,7 @@ import pytest
 
 from helpers import DATA
 from mazelab.cli.main import main
+from mazelab_agents import presets
 from mazelab_agents.core import storage
 from mazelab_agents.runs.folder import RunFolder
 from mazelab_agents.runs.records import read_columns
@@ -47,6 +48,19 @@ def assert_ends_as_the_release_did(method):
 def test_a_half_finished_run_ends_as_the_releases_uninterrupted_one(half_runs, method):
     assert main(["train", "--workdir=runs", *recorded_flags(folder_of(method))]) == 0
     assert_ends_as_the_release_did(method)
+
+
+def test_a_run_keeps_its_settings_when_presets_change_and_settings_are_added(
+    half_runs, monkeypatch, caplog
+):
+    folder = folder_of("ppo_plus_eco")
+    changes = {"clip": 0.05, "hidden_units": 24, "sky": "plain"}  # The release had no `sky`.
+    usual = presets.defaults
+    monkeypatch.setattr(presets, "defaults", lambda *given: usual(*given) | changes)
+    assert presets.configure({}).sky == "plain" and "sky" not in folder.description()["config"]
+    assert main(["train", "--workdir=runs", "--method=ppo_plus_eco", "--scenario=short.toml"]) == 0
+    assert_ends_as_the_release_did("ppo_plus_eco")
+    assert "keeps the settings that it began with" in caplog.text
 
 
 def test_a_finished_run_plots_and_its_agent_loads(tmp_path, capsys):

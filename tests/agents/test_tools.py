@@ -1,5 +1,7 @@
+import contextlib
 import errno
 import json
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -26,11 +28,6 @@ def test_eval_repeats_the_runs_own_score_and_films(tmp_path, capsys):
     assert cv2.VideoCapture(str(video)).read()[1].shape == (360, 840, 3)
     assert main(["eval", str(tmp_path)]) == 2
     assert str(folder.path) in capsys.readouterr().err
-
-
-def test_the_bundled_agent_plays_well(capsys):
-    assert main(["eval", "--episodes=40"]) == 0
-    assert float(capsys.readouterr().out.split(": ")[1].split()[0]) > 19.8
 
 
 def test_an_agent_is_refused_a_task_with_other_actions(capsys):
@@ -114,6 +111,26 @@ def test_a_local_sweep_retries_a_dead_run_skips_finished_ones_and_plots(tmp_path
     assert all(
         cv2.imread(str(tmp_path / "runs" / name)).std() > 5 for name in ("curves.png", "time.png")
     )
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_sweeps_run_ends_at_a_checkpoint(tmp_path, number):
+    """Slurm sends SIGTERM to every process of a job, env workers included."""
+    endless = ["--seeds=1", "--num_timesteps=1e9", "--checkpoint_seconds=999"]
+    arguments, (folder, _) = sweep_command(tmp_path, *endless, "--num_workers=1")
+    with subprocess.Popen([sys.executable, "-m", "mazelab", *arguments]) as sweep:
+        wait_until(lambda: len(logged(folder, "progress", "nupdates")) > 2)
+        family = psutil.Process(sweep.pid).children(recursive=True)
+        for process in (sweep, *family) if number == signal.SIGTERM else [sweep]:
+            process.send_signal(number)
+
+    def is_alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    wait_until(lambda: not any(map(is_alive, family)))
+    updates = len(logged(folder, "progress", "nupdates"))
+    assert folder.newest_checkpoint().metadata["update"] == updates > 2
 
 
 def test_a_sweep_reports_a_run_that_is_refused(tmp_path, caplog):

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from helpers import ROOT, assert_same, python
+from graphs import graphs_traced, without_gpu_kernel
+from helpers import BACKWARD, ROOT, assert_same, python
 from mazelab import UsageError
 from mazelab.cli.main import main
+from mazelab_agents import Bonus
 from mazelab_agents.config import METHODS, Config
 from mazelab_agents.core.collector import Collector
 from mazelab_agents.core.envs import make_env, make_envs
@@ -26,9 +28,11 @@ def result(folder):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_method_learns_and_repeats_exactly(tmp_path, method):
+def test_every_method_trains_and_repeats_exactly(tmp_path, method):
     settings = tiny(tmp_path, method=method, noisy_tv="noise_action")
-    first = train(tmp_path / "a", settings)
+    with graphs_traced() as graphs:
+        first = train(tmp_path / "a", settings)
+    assert not without_gpu_kernel(graphs)
     # Evaluating more often must not disturb training.
     second = train(tmp_path / "b", settings | {"eval_interval": 128})
     assert_same(weights(first), weights(second))
@@ -48,7 +52,9 @@ def test_every_method_completes_updates_with_the_original_networks(tmp_path, met
         "r_offline_steps": 64,
     }
     short |= {"r_offline_batches": 1, "memory_size": 4, "final_episodes": 2, "epochs": 1}
-    folder = train(tmp_path, tiny(tmp_path, method=method, preset="paper", **short))
+    with graphs_traced() as graphs:
+        folder = train(tmp_path, tiny(tmp_path, method=method, preset="paper", **short))
+    assert not without_gpu_kernel(graphs)
     assert np.isfinite(logged(folder, "progress", "value_loss")).tolist() == [True, True]
     sizes = {
         part: sum(a.size for name, a in weights(folder).items() if name.startswith(part))
@@ -126,6 +132,28 @@ def test_a_time_out_bootstraps_from_the_last_frame(tmp_path):
     assert episodes[2] == (sum(step[1] for step in steps), 60, 2)
 
 
+def test_the_policy_learns_what_the_bonus_pays_for(tmp_path):
+    class Reversing(Bonus):
+        def rewards(self, rollout):
+            return rollout.actions == BACKWARD
+
+    scales = {"bonus_scale": 1, "task_scale": 0, "gamma": 0.5}
+    folder = train(tmp_path, tiny(tmp_path, method=Reversing, num_timesteps=128 * 25, **scales))
+    shares = logged(folder, "progress", "bonus_mean")
+    assert shares[0] < 0.25 and shares[-1] > 0.7
+
+
+def test_the_policy_learns_what_the_task_pays_for(tmp_path):
+    """The objects all around pay and end the episode, so a trained policy walks straight out."""
+    task = '[level]\nmap = ["*****", "*XXX*", "*XPX*", "*XXX*", "*****"]\n'
+    task += '[rules]\nseconds = 2\n[objects.X]\nreward = 1\ntouch = "end"\n'
+    (tmp_path / "ring.toml").write_text(task)
+    settings = {"scenario": str(tmp_path / "ring.toml"), "method": "ppo", "action_set": "withidle"}
+    settings |= {"num_env": 32, "num_timesteps": 1024 * 15, "task_scale": 1, "entropy_weight": 0}
+    lengths = logged(train(tmp_path, TINY | settings), "progress", "eplenmean")
+    assert lengths[-1] < 0.8 * lengths[1]
+
+
 def test_no_reward_scores_coverage(tmp_path):
     assert (
         50
@@ -190,6 +218,17 @@ def test_profile_writes_a_trace(tmp_path):
         ("--width=30", "multiple of patch_width"),
         ("--action_set=tiny", "'tiny'"),
         ("--preset=paper --num_env=5000", "GB of memory.*--r_history"),
+        ("--memory_size=1e9", "GB of memory.*--memory_size"),
+        ("--hidden_units=1e8", "GB of memory.*--hidden_units"),
+        ("--learners=3 --num_env=64", "multiple of learners"),
+        ("--look=nowhere", "Unknown look 'nowhere'"),
+        ("--action_set=continuous", "discrete action set"),
+        ("--action_set=[[1,2],[3]]", "rows of 7 numbers"),
+        ("--action_set=[[0,0,0,1,0,1,0]]", "no jump"),
+        ("--scenario Sparse Memory9x9", "share their action_set"),
+        ("--scenario Sparse sparse", "different names"),
+        ("--init_from=nowhere", "Cannot read nowhere"),
+        ("--network=none.py:f", "none.py"),
         ("--method=ppo_plus_ec --r_networks_path=nowhere", "no R-network"),
     ],
 )
@@ -209,7 +248,7 @@ def test_flags_override_a_file_which_overrides_the_preset(tmp_path, monkeypatch)
         lambda _, ray_address, **settings: given.append(configure(settings)) or finished,
     )
     (tmp_path / "s.toml").write_text(
-        'preset = "paper"\nclip = 0.3\nepochs = 7\n', encoding="utf-16"
+        'preset = "paper"\nclip = 0.3\nepochs = 7\neval_interval = 2e6\n', encoding="utf-16"
     )
     main(
         [
@@ -224,5 +263,5 @@ def test_flags_override_a_file_which_overrides_the_preset(tmp_path, monkeypatch)
     )
     (config,) = given
     assert (config.num_env, config.clip, config.epochs, config.seed) == (12, 0.3, 5, 4)
-    assert config.num_timesteps == 3_000_000
+    assert (config.num_timesteps, config.eval_interval) == (3_000_000, 2_000_000)
     assert abs(Config(seed=1).seed_for("train") - Config(seed=2).seed_for("train")) > 10**6

@@ -7,7 +7,7 @@ import inspect
 import os
 import shutil
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,14 +54,19 @@ def keep_copies(config: Config, source: bytes, inputs: Inputs, folder: Path) -> 
             draft.write_bytes(source)
 
 
-def from_copies(config: Config, inputs: Inputs, folder: Path) -> Config:
-    """The settings, with the run's own copies in place of the files that its envs and policy need.
+def from_copies(
+    config: Config,
+    inputs: Inputs,
+    folder: Path,
+    settings: Collection[str] = ("scenario", "network", "look"),
+) -> Config:
+    """The settings, with the run's own copies in place of the files that these ones name.
 
     Without a copy, as where the agent's file has been moved, the original must be unchanged.
     """
 
     def find(key: str, original: str) -> str:
-        if key not in inputs:
+        if key not in inputs or key.partition("/")[0] not in settings:
             return original
         for path in (folder / inputs[key]["copy"], Path(original).expanduser()):
             if path.exists() and _digest(path) == inputs[key]["digest"]:
