@@ -1,142 +1,142 @@
-"""MazeLab beside its peers: in turn, in one run, pinned to the same cores. Linux only."""
+"""Time pairs of cases in short turns on the same cores, so that drift cancels. Linux only."""
 
 import argparse
+import contextlib
 import importlib.util
 import json
 import os
 import platform
-import statistics
 import subprocess
 import sys
 import tempfile
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
-from matplotlib.figure import Figure
+import numpy as np
 
-import benchmark_cases
-from benchmark_cases import CASES
+from benchmark_plan import COMPARISONS, Case
 from mazelab._common.processes import processor_name
-from mazelab.render.egl.devices import egl_devices
 
-Samples = dict[str, list[float]]
-
-PACKAGES = (
-    "mazelab",
-    "numba",
-    "numpy",
-    "gymnasium",
-    "vizdoom",
-    "envpool",
-    "miniworld",
-    "tensorflow",
-    "stable_baselines3",
-)
-TARGETS = (
-    ("MazeLab vector, random", "ViZDoom", 25),
-    ("MazeLab vector, moving", "ViZDoom", 25),
-    ("MazeLab vector 160×120, random", "ViZDoom", 10),
-    ("MazeLab vector 160×120, moving", "ViZDoom", 10),
-    ("MazeLab single, random", "ViZDoom", 5),
-    ("MazeLab single, moving", "ViZDoom", 5),
-    ("MazeLab vector, moving, 2 threads", "MazeLab vector, moving", 1.8),
-    ("MazeLab EGL, random, 2 cores", "Miniworld, 2 cores", 10),
-    ("MazeLab EGL, moving, 2 cores", "Miniworld, 2 cores", 10),
-    ("Start: MazeLab", "Start: Miniworld", 1),
-    ("Training: ppo_plus_eco", "Training: Stable-Baselines3 PPO", 80),
-)
+_PACKAGES = "mazelab", "numba", "numpy", "gymnasium", "vizdoom", "miniworld"
+_VARIABLES = {
+    "avx2": {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2"},
+    "memory_maze": {"MUJOCO_GL": "osmesa"},
+}
 
 
-def measure(name: str, folder: str, seconds: float) -> float:
-    cores = sorted(os.sched_getaffinity(0))[: CASES[name].cores]
-    command = [sys.executable, benchmark_cases.__file__, name, folder, str(seconds)]
-    result = subprocess.run(
-        command,
-        capture_output=True,
-        text=True,
-        cwd=folder,
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
-    )
-    if result.returncode:
-        sys.exit(f"{name} failed:\n{result.stderr}")
-    return float(result.stdout.split()[-1])
+class Result(NamedTuple):
+    section: str
+    case: str
+    against: str
+    rates: list[tuple[float, float]]  # of each, in each round
 
 
-def table(samples: Samples) -> str:
-    lines = ["| Case | Cores | Median | Range |", "|---|---:|---:|---:|"]
-    for name, rates in samples.items():
-        is_start = name.startswith("Start")
-        values = [1 / rate for rate in rates] if is_start else rates
-        form, unit = ("{:.2f}", "s") if is_start else ("{:,.0f}", "steps/s")
-        median, low, high = map(form.format, (statistics.median(values), min(values), max(values)))
-        lines.append(f"| {name} | {CASES[name].cores} | {median} {unit} | {low}–{high} |")
-    lines += ["", "| Speed of | Against | Ratio of medians | Target |", "|---|---|---:|---:|"]
-    for ours, theirs, target in TARGETS:
-        if ours in samples and theirs in samples:
-            ratio = statistics.median(samples[ours]) / statistics.median(samples[theirs])
-            lines.append(f"| {ours} | {theirs} | {ratio:.2f} | {target} |")
-    return "\n".join(lines) + "\n"
+class Hosts(contextlib.ExitStack):
+    """Processes that keep their cases between turns."""
+
+    def __init__(self, pythons: dict[str, str | None], folder: str) -> None:
+        super().__init__()
+        self._pythons, self._folder = pythons, folder
+        self._running: dict[str, subprocess.Popen[str]] = {}
+        self._cores = sorted(os.sched_getaffinity(0))
+
+    def can_run(self, case: Case) -> bool:
+        return bool(self._pythons.get(case.host, sys.executable)) and case.cores <= len(self._cores)
+
+    def rate(self, case: Case, seconds: float) -> float:
+        if case.host not in self._running:
+            python = self._pythons.get(case.host) or sys.executable
+            process = subprocess.Popen(
+                [os.path.abspath(python), Path(__file__).resolve().with_name("benchmark_host.py")],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                cwd=self._folder,
+                env=os.environ | _VARIABLES.get(case.host, {}),
+            )
+            self._running[case.host] = self.enter_context(process)
+        host = self._running[case.host]
+        assert host.stdin and host.stdout
+        order = case.name, case.function, case.options, self._cores[: case.cores], seconds
+        print(json.dumps(order), file=host.stdin, flush=True)
+        return float(host.stdout.readline() or sys.exit(f"{case.name} failed."))
 
 
-def chart(samples: Samples, path: Path) -> None:
-    names = sorted(
-        (n for n in samples if ":" not in n), key=lambda n: statistics.median(samples[n])
-    )
-    medians = [statistics.median(samples[name]) for name in names]
-    figure = Figure((8, 1 + 0.3 * len(names)), layout="constrained")
-    axes = figure.add_subplot()
-    axes.barh(
-        names, medians, color=["C0" if "MazeLab" in name else "0.65" for name in names], log=True
-    )
-    for row, (name, median) in enumerate(zip(names, medians, strict=True)):
-        axes.plot([min(samples[name]), max(samples[name])], [row, row], color="black")
-        axes.text(1.1 * max(samples[name]), row, f"{median:,.0f}", va="center")
-    axes.set(
-        xlabel="steps per second (one core unless marked)",
-        xlim=(100, 5 * max(medians, default=100)),
-    )
-    figure.savefig(path, dpi=100)
+def tables(results: list[Result]) -> str:
+    lines, section = [], None
+    for result in results:
+        if result.section != section:
+            section = result.section
+            lines += ["", f"## {section}", ""]
+            lines += ["| Case | A second | Against | A second | Ratio | Quartiles |"]
+            lines += ["|---|---:|---|---:|---:|---:|"]
+        rates = np.array(result.rates)
+        ours, theirs = map(_rounded, np.median(rates, axis=0))
+        low, ratio, high = map(_rounded, np.percentile(rates[:, 0] / rates[:, 1], (25, 50, 75)))
+        cells = result.case, ours, result.against, theirs, f"**{ratio}**", f"{low}–{high}"
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines[1:])
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, default=Path("benchmark"), help="for peers.json")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=0.1, help="of each turn")
+    parser.add_argument("--only", nargs="+", default=[""], help="rows that hold one of these words")
+    parser.add_argument("--baseline", metavar="PYTHON", help="one with another version of MazeLab")
+    parser.add_argument("--memory-maze", metavar="PYTHON", help="one with memory-maze")
+    parser.add_argument("--workdir", type=Path, help="keeps levels and recorded actions for reuse")
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path("benchmark"))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--training-rounds", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=1.0)
-    parser.add_argument(
-        "--only", nargs="+", default=[""], help="cases whose names hold one of these"
-    )
-    args = parser.parse_args()
-    chosen = [name for name in CASES if any(word.lower() in name.lower() for word in args.only)]
-    samples: Samples = {name: [] for name in chosen if importlib.util.find_spec(CASES[name].needs)}
-    if missing := {CASES[name].needs for name in chosen if name not in samples}:
-        print(f"Not installed, so left out: {', '.join(sorted(missing))}")
-
-    with tempfile.TemporaryDirectory() as folder:
-        measure("MazeLab single, random", folder, 0.01)  # Compiles the kernels.
-        for number in range(args.rounds):
-            for name, rates in samples.items():
-                if number < args.training_rounds or not name.startswith("Training"):
-                    rates.append(measure(name, folder, args.seconds))
-                    print(f"{number + 1}/{args.rounds} {name}: {rates[-1]:,.1f}", file=sys.stderr)
-
-    samples = {name: [round(rate, 3) for rate in rates] for name, rates in samples.items() if rates}
-    facts = {
-        "format": 1,
-        "processor": processor_name(),
-        "gl_renderer": egl_devices()[0].renderer
-        if any("EGL" in name for name in samples)
-        else None,
-        "python": platform.python_version(),
-        "versions": {p: metadata.version(p) for p in PACKAGES if importlib.util.find_spec(p)},
-        "per_second": samples,
+    args = _arguments()
+    pythons = {"baseline": args.baseline, "memory_maze": args.memory_maze}
+    pythons |= {
+        name: None for name in ("vizdoom", "miniworld") if not importlib.util.find_spec(name)
     }
-    args.output.mkdir(parents=True, exist_ok=True)
-    (args.output / "peers.json").write_text(json.dumps(facts, indent=1, ensure_ascii=False) + "\n")
-    (args.output / "peers.md").write_text(table(samples))
-    chart(samples, args.output / "peers.png")
-    print(table(samples))
+    if platform.machine() != "x86_64":
+        pythons["avx2"] = None
+    for folder in filter(None, (args.output, args.workdir)):
+        folder.mkdir(parents=True, exist_ok=True)
+
+    with tempfile.TemporaryDirectory() as spare, Hosts(pythons, args.workdir or spare) as hosts:
+        plan = []
+        for section, pairs in COMPARISONS.items():
+            for pair in pairs:
+                result = Result(section, pair[0].name, pair[1].name, [])
+                if not any(word.lower() in " ".join(result[:3]).lower() for word in args.only):
+                    continue
+                if all(map(hosts.can_run, pair)):
+                    plan.append((pair, result))
+                else:
+                    print(f"Cannot run here: {result.case} / {result.against}", file=sys.stderr)
+        if not plan:
+            sys.exit("There is nothing to compare.")
+        for number in range(args.rounds):
+            order = -1 if number % 2 else 1
+            for pair, result in plan:
+                if number < (pair[0].rounds or args.rounds):
+                    rates = [round(hosts.rate(case, args.seconds), 3) for case in pair[::order]]
+                    result.rates.append((rates[::order][0], rates[::order][1]))
+            print(f"Round {number + 1} of {args.rounds}", file=sys.stderr)
+
+    results = [result for _, result in plan]
+    record = {
+        "format": 2,
+        "processor": processor_name(),
+        "python": platform.python_version(),
+        "versions": {p: metadata.version(p) for p in _PACKAGES if importlib.util.find_spec(p)},
+        "results": [result._asdict() for result in results],
+    }
+    (args.output / "peers.json").write_text(json.dumps(record) + "\n")
+    print(tables(results))
 
 
 if __name__ == "__main__":

@@ -2,17 +2,14 @@
 
 import contextlib
 import os
-import random
 import tempfile
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from mazelab.bench.measure import calls_per_second
-
 
 @contextlib.contextmanager
-def _game() -> Iterator[Any]:
+def new_game() -> Iterator[Any]:
     import vizdoom
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # It writes files.
@@ -27,22 +24,8 @@ def _game() -> Iterator[Any]:
             yield game
 
 
-def steps_per_second(seconds: float) -> float:
-    with _game() as game:
-        buttons = range(game.get_available_buttons_size())
-        actions = [[int(button == pressed) for button in buttons] for pressed in buttons]
-
-        def step() -> object:
-            game.make_action(random.choice(actions), 4)
-            if game.is_episode_finished():
-                game.new_episode()
-            return game.get_state().screen_buffer
-
-        return calls_per_second(step, seconds)
-
-
 def reset_seconds(count: int) -> float:
-    with _game() as game:
+    with new_game() as game:
         started = time.perf_counter()
         for _ in range(count):
             game.new_episode()

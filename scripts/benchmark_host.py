@@ -1,0 +1,41 @@
+"""A process in which benchmark.py times its cases. It needs only the standard library.
+
+A case is a generator. Each item is how many steps it has just taken, or 0 after work that should
+not be timed. Orders arrive as lines of JSON, and each is answered with a rate.
+"""
+
+import json
+import os
+import pkgutil
+import sys
+import time
+from collections.abc import Iterator
+
+
+def rate(work: Iterator[int], seconds: float) -> float:
+    next(work)  # Other cases have had the processor's caches.
+    spent, steps = 0.0, 0
+    while spent < seconds:
+        started = time.perf_counter()
+        if taken := next(work):
+            spent, steps = spent + time.perf_counter() - started, steps + taken
+    return steps / spent
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Some peers print.
+    running = {}
+    for line in sys.stdin:
+        name, function, options, cores, seconds = json.loads(line)
+        os.sched_setaffinity(0, cores)  # Threads and processes that a case starts inherit this.
+        if name not in running:
+            running[name] = pkgutil.resolve_name(function)(**options)
+            rate(running[name], seconds)
+        print(rate(running[name], seconds), file=answers, flush=True)
+    for work in running.values():
+        work.close()
+
+
+if __name__ == "__main__":
+    main()
