@@ -9,7 +9,7 @@ import cv2
 import gymnasium as gym
 import numpy as np
 
-from mazelab import MazeEnv
+from mazelab import MazeEnv, task_id
 from mazelab.catalog import PREFIX, task_files
 from mazelab.render.looks.choice import LOOK_NAMES
 from mazelab.task.lookup import built_in
@@ -28,6 +28,7 @@ PUBLISHED = {
     "ObjectRewardsMany": (2.438, 106.7),
     "Dense1": (4.135, 53.8),
     "Dense2": (0.073, 10),
+    "Dense2Test": (0.073, 10),
 }
 _FIRST_OBJECT_CLASS = 7
 
@@ -66,6 +67,7 @@ def looks_picture() -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", help="default: all")
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
     parser.add_argument("--random-levels", type=int, default=2000)
     parser.add_argument("--path-levels", type=int, default=50)
@@ -74,7 +76,7 @@ def main() -> None:
     cv2.imwrite(str(args.images / "looks.jpg"), looks_picture()[..., ::-1])
     print("| Task | Steps | Random | DMLab-30 random | Shortest path | DMLab-30 human |")
     print("|---|---:|---:|---:|---:|---:|")
-    for name in task_files():
+    for name in [task_id(each).removeprefix(PREFIX) for each in args.tasks] or task_files():
         short = name.removesuffix("-v0")
         cv2.imwrite(str(args.images / f"{short}.jpg"), task_picture(name)[..., ::-1])
         config = configure({"scenario": name, "cache_dir": "off"})

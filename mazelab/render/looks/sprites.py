@@ -139,9 +139,11 @@ def _mushroom(c: Canvas) -> None:
 
 
 def _dome(c: Canvas) -> None:
-    x, y = c.x, c.y + 1
-    facing = np.sqrt(np.maximum(1 - x**2 - y**2, 0))
-    c.cover(c.oval(0, -1, 1), colour(0, 0, 1) * (0.3 + 0.6 * facing)[..., None])
+    """Half a ball, seen from a little above, so that its base is round."""
+    x, y = c.x, c.y + 0.76
+    facing = np.sqrt(np.maximum(1 - x**2 - np.maximum(y, 0) ** 2, 0))
+    outline = np.where(y > 0, c.oval(0, -0.76, 1), c.oval(0, -0.76, 1, 0.24))
+    c.cover(outline, colour(0, 0, 1) * (0.3 + 0.6 * facing)[..., None])
 
 
 def _sprite(c: Canvas) -> None:

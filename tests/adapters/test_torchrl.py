@@ -1,0 +1,51 @@
+"""TorchRL needs no adapter."""
+
+import numpy as np
+import pytest
+
+from helpers import make, make_vec, require
+
+SMALL = {"width": 16, "height": 12, "cache_dir": False, "max_episode_steps": 5}
+
+
+@pytest.fixture(autouse=True)
+def envs():
+    require("torchrl")
+    import torchrl.envs
+
+    return torchrl.envs
+
+
+def frames_of_a_single_env(seed, actions):
+    """What TorchRL should record before and after each action."""
+    env = make("Sparse", **SMALL)
+    before, after = [env.reset(seed=seed)[0]], []
+    for action in actions:
+        frame, _, _, truncated, _ = env.step(action)
+        after.append(frame)
+        before.append(env.reset()[0] if truncated else frame)
+    return before[:-1], after
+
+
+def check_rollout(rollout, seed):
+    before, after = frames_of_a_single_env(seed, rollout["action"].numpy())
+    assert np.array_equal(rollout["pixels"], before)
+    assert np.array_equal(rollout["next", "pixels"], after)
+    assert rollout["next", "truncated"].flatten().tolist() == [k % 5 == 4 for k in range(12)]
+
+
+def test_gym_env(envs):
+    env = envs.GymEnv("MazeLab-Sparse-v0", categorical_action_encoding=True, **SMALL)
+    envs.check_env_specs(env)
+    env.set_seed(3)
+    check_rollout(env.rollout(12, break_when_any_done=False), 3)
+
+
+def test_gym_wrapper_on_the_native_batch(envs):
+    with make_vec("Sparse", 3, autoreset_mode="SameStep", **SMALL) as batch:
+        env = envs.GymWrapper(batch, categorical_action_encoding=True)
+        envs.check_env_specs(env)
+        env.set_seed(3)
+        rollout = env.rollout(12, break_when_any_done=False)
+        for k in range(3):
+            check_rollout(rollout[k], 3 + k)
