@@ -39,6 +39,15 @@ def kernel(function: F) -> F:
     return compiled
 
 
+def unchecked(compiled: F, *example: object) -> F:
+    """A kernel for arguments of exactly the example's types, which it then takes on trust.
+
+    Checking the types of some thirty arrays takes about as long as drawing a frame.
+    """
+    dispatcher: Any = compiled
+    return dispatcher.compile(tuple(map(numba.typeof, example)))
+
+
 def inner(function: F) -> F:
     """Compile a function that only other kernels call."""
     return numba.njit(**_INNER_OPTIONS)(function)

@@ -35,6 +35,7 @@ TINY = {
     "r_offline_batches": 4,
     "icm_batches": 2,
     "icm_batch_size": 8,
+    "map_batch_size": 8,
 }
 
 

@@ -119,7 +119,7 @@ def _actor(config: Config, saved: Saved) -> Actor:
     mapper = None
     if config.method == "ppo_plus_map":
         perception = _in_order(storage.within("bonus/network", saved.arrays))
-        mapper = Mapper(config, config.bonus_settings["map_side"], perception)
+        mapper = Mapper(config, perception)
     if config.network == "compact":
         return compact_actor(PatchGrid(config), _in_order(weights), mapper)
     start_tensorflow(threads=1)

@@ -20,6 +20,8 @@ METHODS = (
     "ppo_plus_eco",
     "ppo_plus_grid_oracle",
     "ppo_plus_icm",
+    "ppo_plus_rnd",
+    "ppo_plus_e3b",
     "ppo_plus_map",
 )
 _TVS = ("none", "image", "image_action", "noise", "noise_action")
@@ -81,19 +83,27 @@ class Config:
 
     memory_size: int = setting(200, "embeddings in each env's episodic memory", 1)
     memory_replacement: str = choice("which entry a full memory overwrites", "random", "fifo")
-    embedding_size: int = setting(32, "the R-network's embedding, and the compact ICM's", 1)
+    embedding_size: int = setting(32, "features of the R-network, ICM, RND or E3B", 1)
     r_history: int = setting(192, "frames kept per env to train the R-network on", 64)
     r_interval: int = setting(64, "online: steps per env between rounds of training", 1)
     r_batches: int = setting(6, "online: batches per round", 1)
     r_warmup: int = setting(2560, "online: steps per env before the bonus counts")
     r_batch_size: int = setting(128, "anchors per batch, each with a near and a far frame", 1)
     r_learning_rate: float = setting(3e-3, "the R-network's")
+    r_reckoning: bool = setting(False, "tell near frames from far by the actions between them too")
+    r_facing_share: float = setting(0.0, "of far frames, drawn to face as the near one does", 0, 1)
     r_offline_steps: int = setting(500_000, "offline: steps of the random policy", 1)
     r_offline_batches: int = setting(3000, "offline: batches in all", 1)
     r_networks_path: str = setting("", "offline: a trained R-network, instead of training one")
-    icm_batches: int = setting(4, "ICM: batches per update", 1)
-    icm_batch_size: int = setting(192, "ICM: transitions per batch", 1)
+    icm_batches: int = setting(4, "ICM and E3B: batches per update", 1)
+    icm_batch_size: int = setting(192, "ICM and E3B: transitions per batch", 1)
     icm_forward_share: float = setting(0.2, "ICM: the forward model's share of its loss", 0, 1)
+    rnd_learning_rate: float = setting(3e-4, "RND: the predictor's")
+    e3b_ridge: float = setting(0.1, "E3B: the covariance that an episode starts with", 1e-6)
+    map_side: int = setting(32, "map: cells across, wrapping around; a power of 2", 16, 512)
+    map_units: int = setting(128, "map: the dense layers of the network that perceives for it", 1)
+    map_batch_size: int = setting(128, "map: steps in each of that network's batches", 1)
+    map_learning_rate: float = setting(2e-3, "map: that network's, falling as the policy's does")
 
     eval_interval: int = setting(1_000_000, "steps between evaluations", 1, resumable=True)
     eval_episodes: int = setting(16, "levels per split in each evaluation", 1)
@@ -119,6 +129,8 @@ class Config:
         _check_name("network", self.network, ("compact", "original"), "function")
         if self.r_networks_path and self.method not in ("ppo_plus_ec", "ppo_plus_eco"):
             raise UsageError("r_networks_path is for the methods ppo_plus_ec and ppo_plus_eco.")
+        if self.map_side & self.map_side - 1:
+            raise UsageError(f"map_side must be a power of 2, not {self.map_side}.")
         _check_divides("num_env", self.num_env, "learners", self.learners)
         if self.overlap and self.num_env < 2 * self.learners:
             raise UsageError("overlap needs num_env of at least 2 for each learner.")

@@ -2,9 +2,11 @@
 
 import argparse
 import collections
+import contextlib
 import importlib.util
 import json
 import statistics
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +14,7 @@ from typing import Any
 
 from mazelab._common.checks import real_number, whole_number
 from mazelab._common.processes import available_cores, processor_name
-from mazelab.bench import measure, vizdoom_peer
+from mazelab.bench import egl, measure, vizdoom_peer
 from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.main import Runner
 from mazelab.env import notice
@@ -21,6 +23,8 @@ from mazelab.render.choice import RENDERERS, choose
 
 _CACHES = ("cold", "warm", "no cache")
 _GPU_BATCH, _CPU_BATCH = 4096, 256
+_GPU_SIZES, _SOFTWARE_SIZES = (64, 256, 1024, 4096, 16384), (16, 64, 256)
+_STDOUT = Path("-")
 _RATIOS = (
     ("threads", "one thread"),
     ("two workers", "one worker"),
@@ -40,14 +44,29 @@ def bench(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument("--width", type=int, default=84)
     parser.add_argument("--height", type=int, default=84)
     parser.add_argument("--seconds", type=float, default=1.0, help="for each measurement")
-    parser.add_argument("--rounds", type=int, default=3, help="the median of this many is shown")
-    parser.add_argument("--json", type=Path, help="also write every sample here")
+    parser.add_argument("--rounds", type=int, help="whose median is shown (default: 3; 1 with EGL)")
+    parser.add_argument(
+        "--json",
+        type=Path,
+        nargs="?",
+        const=_STDOUT,
+        help="write every figure to a file, or stdout",
+    )
     return _run
 
 
 def _run(args: argparse.Namespace) -> None:
+    is_piped = args.json == _STDOUT
+    with contextlib.redirect_stdout(sys.stderr if is_piped else sys.stdout):
+        text = json.dumps({"format": 1} | _measure(args), indent=1)
+    if is_piped:
+        print(text)
+    elif args.json:
+        args.json.write_text(text)
+
+
+def _measure(args: argparse.Namespace) -> dict[str, Any]:
     seconds = real_number("--seconds", args.seconds, 0.001, 3600)
-    rounds = whole_number("--rounds", args.rounds, 1)
     env = task_options(args.task) | {
         key: getattr(args, key) for key in ("width", "height", "renderer", "device")
     }
@@ -58,6 +77,9 @@ def _run(args: argparse.Namespace) -> None:
     is_gpu = any(device.is_hardware for device in choice.devices)
     count = args.num_envs if args.num_envs is not None else _GPU_BATCH if is_gpu else _CPU_BATCH
     count = whole_number("--num-envs", count, 2)
+    usual_rounds = 1 if choice.name == "egl" else 3
+    rounds = whole_number("--rounds", usual_rounds if args.rounds is None else args.rounds, 1)
+    env["renderer"] = choice.name
     drawn_by = choice.devices[0].renderer if choice.devices else processor_name()
     title = f"{args.task}, {count} envs, {args.width}×{args.height}, {choice.name} ({drawn_by})"
     print(f"{title}, {available_cores()} cores", flush=True)
@@ -66,15 +88,31 @@ def _run(args: argparse.Namespace) -> None:
     notice.log.disabled = True  # Cold caches are the point here.
     try:
         for _ in range(rounds):
-            for name, value in _round(env | {"renderer": choice.name}, count, seconds):
+            for name, value in _round(env, count, seconds):
                 samples[name].append(value)
     finally:
         notice.log.disabled = False
     _report(samples)
-    if args.json:
-        args.json.write_text(
-            json.dumps({"format": 1, "setup": title, "samples": samples}, indent=1)
-        )
+    record: dict[str, Any] = {"setup": title, "samples": samples}
+    if choice.name == "egl":
+        sizes = [n for n in (_GPU_SIZES if is_gpu else _SOFTWARE_SIZES) if n <= 4 * count]
+        record["egl"] = _of_egl(env | {"num_envs": count}, sorted({count, *sizes}), seconds)
+    return record
+
+
+def _of_egl(env: dict[str, Any], sizes: list[int], seconds: float) -> dict[str, Any]:
+    rates = egl.rates(env, sizes, seconds)
+    steps = max(round(rates[env["num_envs"]] * seconds / env["num_envs"]), 1)
+    figures: dict[str, dict[Any, float]] = {
+        "Steps per second, by batch size": rates,
+        "Milliseconds of a step, by phase": egl.phases(env, steps),
+        **{f"Against the CPU, {kind} frames": e for kind, e in egl.agreement(env).items()},
+    }
+    for title, rows in figures.items():
+        print(f"\n{title}")
+        for name, value in rows.items():
+            print(f"  {name!s:38}{value:12,.{0 if rows is rates else 3}f}")
+    return figures
 
 
 def _round(env: dict[str, Any], count: int, seconds: float) -> Iterator[tuple[str, float]]:

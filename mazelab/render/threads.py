@@ -73,8 +73,8 @@ class Helpers:
 
     def abandon(self) -> None:
         """Return once no helper runs the work, or ever will."""
-        self.withdraw()
         job = self._job
+        job.work = None
         while job.running and self._pid == os.getpid():
             job.wake_ups.get()
 

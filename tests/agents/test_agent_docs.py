@@ -27,7 +27,7 @@ def section(folder):
 
 
 def rebuilt(folder):
-    return cells(tables(grouped(find_records([ROOT / "results" / folder])), "test", None, []))
+    return cells(tables(grouped(find_records([ROOT / "results" / folder])), "test", None, {}))
 
 
 @pytest.mark.parametrize(("folder", "count"), [("table", 2), ("noisy_tv", 1), ("large", 1)])

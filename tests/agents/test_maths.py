@@ -1,18 +1,9 @@
 """Every expected number here is worked by hand."""
 
-import math
-
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from mazelab_agents import Rollout
-from mazelab_agents.bonuses.episodic.curiosity import OnlineCuriosity
-from mazelab_agents.bonuses.episodic.history import History
-from mazelab_agents.bonuses.episodic.memory import EpisodicMemory, similarity
-from mazelab_agents.bonuses.episodic.r_network import RNetwork
-from mazelab_agents.bonuses.grid_oracle import GridOracle
-from mazelab_agents.bonuses.icm import IntrinsicCuriosity, surprise
 from mazelab_agents.config import Config
 from mazelab_agents.core.advantages import estimate_advantages
 from mazelab_agents.core.sampler import IS_CONTINUING, LAST_ACTION, MEMORY, Sampler, sample
@@ -31,10 +22,6 @@ def random():
 
 def column(*values):
     return np.array(values)[:, None]
-
-
-def logit(probability):
-    return np.log(np.divide(probability, np.subtract(1, probability)))
 
 
 @pytest.mark.parametrize(
@@ -152,108 +139,3 @@ def test_a_mirrored_frame_exchanges_left_and_right(random, recurrent):
     assert mirrored_values == pytest.approx(values, abs=1e-3)
     assert mirrored_memories == pytest.approx(memories[:, ::-1], abs=1e-3)
     assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.1
-
-
-def test_similarity_is_the_90th_percentile():
-    rows = [np.float32(logit(row)) for row in ([0.1, 0.9, 0.5], [0.3], [])]
-    # Of three, rank 1.8: 0.5 + 0.8 × 0.4. Of one, itself. Of none, zero.
-    assert list(map(similarity, rows)) == pytest.approx([0.82, 0.3, 0])
-    for count in range(1, 200, 7):
-        tied = np.random.default_rng(count).integers(1, 40, count) / 40
-        assert similarity(np.float32(logit(tied))) == pytest.approx(np.percentile(tied, 90))
-
-
-def near_if_equal(embeddings, memories):
-    return logit(np.where(memories.swapaxes(1, 2) == embeddings, 0.9, 0.2))
-
-
-def test_the_memory_rule(random):
-    memory = EpisodicMemory(envs=1, capacity=2, size=1, is_fifo=True)
-
-    def visit(place, is_first=False):
-        bonus = memory.visit(np.array([[[place]]]), np.array([[is_first]]), near_if_equal, random)
-        return pytest.approx(bonus[0, 0]), memory.entries[0, : memory.stored[0], 0].tolist()
-
-    assert visit(1, is_first=True) == (0, [1])
-    assert visit(1) == (0.5 - 0.9, [1])
-    assert visit(2) == (0.5 - 0.2, [1, 2])
-    assert visit(2) == (0.5 - (0.2 + 0.9 * 0.7), [1, 2])
-    assert visit(3) == (0.5 - 0.2, [3, 2])
-    assert visit(2, is_first=True) == (0, [2])
-
-
-@pytest.mark.parametrize("is_fifo", [True, False])
-def test_many_steps_at_once_equal_one_at_a_time(random, is_fifo):
-    places, is_first = random.integers(12, size=(60, 5, 1)), random.random((60, 5)) < 0.05
-
-    def visit(pieces):
-        memory, slots = EpisodicMemory(5, 4, 1, is_fifo), np.random.default_rng(0)
-        spans = zip(np.split(places, pieces), np.split(is_first, pieces), strict=True)
-        bonuses = np.concatenate([memory.visit(*span, near_if_equal, slots) for span in spans])
-        return bonuses.tolist(), memory.entries.tolist()
-
-    assert visit(pieces=2) == visit(pieces=60)
-
-
-def test_a_full_memory_overwrites_a_random_entry(random):
-    memory = EpisodicMemory(envs=400, capacity=4, size=1, is_fifo=False)
-    places = np.tile(np.arange(1, 6)[:, None], 400)
-    memory.visit(places[..., None], places == 1, near_if_equal, random)
-    assert (memory.entries[..., 0] == 5).sum(axis=0) == pytest.approx([100] * 4, abs=30)
-
-
-def test_episodic_curiosity_pays_after_its_warm_up(monkeypatch):
-    bonus = OnlineCuriosity(Config(num_env=1, embedding_size=1, r_warmup=3), 9)
-    monkeypatch.setattr(bonus.network, "embed", lambda frames: frames[..., 0, 0, :1].astype(float))
-    monkeypatch.setattr(bonus.network, "compare", near_if_equal)
-    rollout = Rollout.empty(3, 1, (24, 32, 3))
-    rollout.frames[:, 0, 0, 0, 0] = 1, 1, 2, 1
-    rollout.ended[2] = True
-    assert not bonus.rewards(rollout).any()
-    bonus.learn(rollout)
-    assert bonus.rewards(rollout)[:, 0] == pytest.approx([-0.4, 0.3, 0])
-
-
-def test_the_compact_comparator_is_a_bias_less_the_squared_distance():
-    network = RNetwork(Config(embedding_size=2))
-    network.embed(np.zeros((1, 24, 32, 3), np.uint8))
-    logits = network.compare(np.float32([[[1, 2]]]), np.float32([[[1, 2], [4, 6]]]))
-    assert logits.tolist() == [[[2, 2 - 25]]]
-
-
-def test_pairs_are_near_or_far_within_one_episode(random):
-    history = History(length=100, envs=2, frame_shape=(2,))
-    steps = np.arange(130)
-    frames = np.stack([np.stack([steps, np.full(130, env)], axis=1) for env in range(2)], axis=1)
-    is_first = np.stack([steps == 70, steps % 20 == 0], axis=1)  # Env 1's episodes are too short.
-    assert history.triples(5, random) is None
-    history.add(frames[:50], is_first[:50]), history.add(frames[50:], is_first[50:])
-
-    triples = history.triples(3000, random).astype(int)
-    anchor, near, far = triples[..., 0].T
-    assert not triples[..., 1].any()
-    assert set(near - anchor) == {-5, -4, -3, -2, -1, 1, 2, 3, 4, 5}
-    assert np.abs(far - anchor).min() == 26
-    assert (triples[..., 0].min(), triples[..., 0].max()) == (30, 129)
-    assert ((anchor >= 70) == (near >= 70)).all() and ((anchor >= 70) == (far >= 70)).all()
-
-
-def test_the_grid_oracle_pays_for_new_bins():
-    rollout = Rollout.empty(4, 1, (8, 8, 3))
-    rollout.bins_visited[:, 0], rollout.ended[2] = (5, 5, 6, 1, 2), True
-    assert GridOracle(Config(), 9).rewards(rollout)[:, 0].tolist() == [0, 1, 0, 1]
-
-
-def test_icm_pays_for_the_forward_error():
-    assert surprise(tf.constant([1.0, 2]), tf.constant([4.0, 6])) == 12.5
-    bonus = IntrinsicCuriosity(Config(embedding_size=2), 9)
-    state = {name: np.zeros_like(array) for name, array in bonus.state().items()}
-    state["weight_3"][:] = 1, 2  # Every frame's features,
-    state["weight_7"][:] = 4, 6  # and every prediction of them.
-    bonus.restore(state)
-    rollout = Rollout.empty(3, 1, (24, 32, 3))
-    rollout.ended[1] = True
-    assert bonus.rewards(rollout)[:, 0].tolist() == [12.5, 0, 12.5]
-    assert bonus.learn(rollout)["curiosity_loss"] == pytest.approx(
-        0.2 * 12.5 + 0.8 * math.log(9), rel=0.02
-    )

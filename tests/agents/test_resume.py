@@ -89,6 +89,9 @@ def test_a_run_that_is_stopped_in_every_way_equals_an_uninterrupted_one(tmp_path
     [
         {"method": "ppo_plus_ec"},
         {"method": "ppo_plus_icm"},
+        {"method": "ppo_plus_rnd"},
+        {"method": "ppo_plus_e3b"},
+        {"method": "ppo_plus_map", "overlap": True},
         {"method": "ppo_plus_grid_oracle", "recurrent": True, "overlap": True},
     ],
     ids=str,

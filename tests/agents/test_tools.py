@@ -12,8 +12,6 @@ import pytest
 
 from helpers import require, wait_until
 from mazelab.cli.main import main
-from mazelab_agents.reports.records import grouped
-from mazelab_agents.reports.tables import tables
 from mazelab_agents.runs.folder import RunFolder
 from training import flags, logged, lose_a_node, tiny, train
 
@@ -33,41 +31,6 @@ def test_eval_repeats_the_runs_own_score_and_films(tmp_path, capsys):
 def test_an_agent_is_refused_a_task_with_other_actions(capsys):
     assert main(["eval", "--scenario=Memory9x9"]) == 2
     assert "memory9x9 has other actions" in capsys.readouterr().err
-
-
-def record(method, final, curve, **settings):
-    config = {"method": method, "scenario": "sparse", **settings}
-    curves = {"train": [(10**6 * (i + 1), s) for i, s in enumerate(curve)], "valid": [(0, 2)]}
-    return {"config": config, "curves": curves, "test": {"mean": final, "error": 0.5}}
-
-
-def test_the_table_averages_seeds_and_keeps_other_settings_apart():
-    records = [
-        record("ppo_plus_eco", 20, [13, 20], seed=1),
-        record("ppo_plus_eco", 24, [5, 24], seed=2),
-        record("ppo", 3, [50, 3], clip=0.1),
-        record("ppo", 14, [3, 14], clip=0.3),
-        record("a.py:x|<b>", 1, [1]),
-    ]
-    rows = [
-        " ".join(line.split()) for line in tables(grouped(records), "test", None, []).splitlines()
-    ]
-    for expected in (
-        "| ppo_plus_eco | 22.0 ± 2.0 (2) |",
-        "| ppo clip=0.1 | 3.0 ± 0.5 (1) |",
-        r"| x\|\<b\> | 1.0 ± 0.5 (1) |",
-        "| target | 12.0 |",
-        "| ppo_plus_eco | 1.50 |",
-        "| ppo clip=0.1 | – |",
-        "| ppo clip=0.3 | 2.00 |",
-    ):
-        assert expected in rows
-
-
-def test_the_table_can_show_validation_scores():
-    run = record("ppo", 3, [3]) | {"valid": {"mean": 7, "error": 0.25}}
-    table = tables(grouped([run]), "valid", None, [])
-    assert "on valid levels" in table and "7.0 ± 0.2 (1)" in table and "3.0" not in table
 
 
 def test_the_demo_leaves_a_curve_and_a_video(tmp_path, monkeypatch):

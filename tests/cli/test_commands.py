@@ -168,6 +168,17 @@ def test_bench(run, tmp_path):
     assert {"reset, cold", "reset, warm", "reset, no cache"} < samples.keys()
 
 
+def test_bench_tells_a_gpus_owner_everything_as_json(run, egl):
+    said = run("bench", "--renderer=egl", "--num-envs=4", "--seconds=0.02", "--width=32", "--json")
+    rates, phases, level, pitched = json.loads(said[said.index("{") : said.rindex("}") + 1])[
+        "egl"
+    ].values()
+    assert list(rates) == ["4", "16"] and min(rates.values()) > 0
+    assert list(phases) == ["simulation", "upload", "drawing", "read-back"]
+    assert all(errors["mean error, of 255"] < 2 for errors in (level, pitched))
+    assert pitched["mean error, of 255"] > 0  # The renderers round differently.
+
+
 @pytest.fixture
 def display():
     require("pygame")

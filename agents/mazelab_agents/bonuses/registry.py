@@ -12,6 +12,8 @@ _BUILT_IN = {
     "ppo_plus_eco": ("episodic.curiosity", "OnlineCuriosity"),
     "ppo_plus_grid_oracle": ("grid_oracle", "GridOracle"),
     "ppo_plus_icm": ("icm", "IntrinsicCuriosity"),
+    "ppo_plus_rnd": ("rnd", "Distillation"),
+    "ppo_plus_e3b": ("e3b", "EllipticalBonus"),
     "ppo_plus_map": ("memory.bonus", "MapNovelty"),
 }
 

@@ -96,8 +96,12 @@ def plot(parser: argparse.ArgumentParser) -> Runner:
         "workdirs", nargs="+", type=Path, metavar="WORKDIR", help="folders that hold runs"
     )
     parser.add_argument(
-        "-o", "--output", type=Path, help="where to write (default: the first WORKDIR)"
+        "-o",
+        "--output",
+        type=Path,
+        help="a folder (default: the first WORKDIR), or a .pdf, .svg or .png for the curves alone",
     )
+    parser.add_argument("--curve", choices=("train", "valid", "test"), default="train")
     parser.add_argument(
         "--score", type=float, help="for steps-to-score (default: halfway to the best)"
     )
@@ -109,12 +113,12 @@ def plot(parser: argparse.ArgumentParser) -> Runner:
     )
 
     def run(args: argparse.Namespace) -> None:
-        require("matplotlib")
-        from mazelab_agents.reports.tables import write_report
+        require("matplotlib", "scipy")
+        from mazelab_agents.reports.report import write_report
 
-        output = args.output or args.workdirs[0]
-        print(write_report(args.workdirs, output, args.split, args.score, args.references))
-        print(f"Wrote curves.png, time.png and results.md in {output}")
+        choices = args.curve, args.split, args.score, args.references
+        text, files = write_report(args.workdirs, args.output or args.workdirs[0], *choices)
+        print(f"{text}\nWrote {', '.join(map(str, files))}")
 
     return run
 

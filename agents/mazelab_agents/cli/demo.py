@@ -15,7 +15,7 @@ _VIDEO_STEPS = 900
 
 
 def run_demo(workdir: Path, steps: int) -> None:
-    require("tensorflow", "matplotlib")
+    require("tensorflow", "matplotlib", "scipy")
     settings = {"scenario": "SparseDoors", "num_timesteps": steps, "num_levels": _LEVELS}
     run = plan_run(workdir, settings, takes_free_cores=True)
     print("1/3 Compiling levels", flush=True)

@@ -14,6 +14,8 @@ from mazelab_agents.scenarios import is_file
 if TYPE_CHECKING:
     from mazelab import MazeEnv, MazeVectorEnv
 
+_TICKS_PER_SECOND, _DEGREES_PER_PIXEL = 60, 0.1056
+
 
 def make_envs(config: Config, count: int, split: str = "train", **more: Any) -> "MazeVectorEnv":
     """Episodes end and restart in one step, and frames arrive in a buffer that is reused."""
@@ -30,6 +32,13 @@ def make_env(config: Config, split: str) -> "MazeEnv":
 def action_table(config: Config) -> np.ndarray:
     with contextlib.closing(make_env(next(config.each_task()), "test")) as env:
         return discrete_actions(env)
+
+
+def moves(config: Config) -> np.ndarray:
+    """For each action: its turn in radians to the right, and strides rightward and forward."""
+    with contextlib.closing(make_env(next(config.each_task()), "test")) as env:
+        table, ticks = discrete_actions(env), _TICKS_PER_SECOND / env.metadata["render_fps"]
+    return np.column_stack([np.radians(table[:, 0] * _DEGREES_PER_PIXEL * ticks), table[:, 2:4]])
 
 
 def discrete_actions(env: "MazeEnv | MazeVectorEnv") -> np.ndarray:

@@ -6,48 +6,59 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from mazelab_agents.config import METHODS
 from mazelab_agents.reports.records import Record, grouped
+from mazelab_agents.reports.statistics import mean_over_seeds
 from mazelab_agents.runs.timing import PHASES
 
 _PANELS_ACROSS = 4
-_PLAIN_TEXT: Any = {"text.parse_math": False}  # A user's names may hold dollar signs.
+_STYLE: Any = {
+    "text.parse_math": False,  # A user's names may hold dollar signs.
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_CURVES = {"train": "training score", "valid": "validation score", "test": "test score"}
+_BAND = "Lines are means over seeds. Bands are their 95% bootstrap intervals."
 
 
-def draw_curves(records: list[Record], path: Path) -> None:
-    """A panel per scenario: each method's mean training score, and its range over seeds."""
+def draw_curves(records: list[Record], path: Path, curve: str = "train") -> None:
+    """A panel per scenario, with a line per method. The file's suffix gives its format."""
     groups = grouped(records)
-    methods = list(dict.fromkeys([*METHODS, *(m for runs in groups.values() for m in runs)]))
+    labels = list(dict.fromkeys(label for runs in groups.values() for label in runs))
+    colours = labels if set(labels) - set(METHODS) else METHODS  # A method keeps its colour.
     across = min(len(groups), _PANELS_ACROSS)
     down = math.ceil(len(groups) / across)
-    with matplotlib.rc_context(_PLAIN_TEXT):
+    with matplotlib.rc_context(_STYLE):
         figure = Figure((max(3.8 * across, 6), max(3.1 * down, 4)), layout="constrained")
-        legend = {}
+        legend, has_band = {}, False
         for number, (scenario, by_method) in enumerate(groups.items()):
             axes = figure.add_subplot(down, across, number + 1)
-            axes.set(title=scenario, xlabel="million steps", ylabel="training score")
+            axes.set(title=scenario, xlabel="million steps", ylabel=_CURVES[curve])
             axes.grid(alpha=0.3)
             for method, runs in by_method.items():
-                curves = [
-                    np.array(run["curves"]["train"]).T for run in runs if run["curves"]["train"]
-                ]
-                if not curves:
-                    continue
-                steps = min((curve[0] for curve in curves), key=max)
-                scores = np.array([np.interp(steps, *curve) for curve in curves])
-                colour = f"C{methods.index(method)}"
-                (legend[method],) = axes.plot(steps / 1e6, scores.mean(axis=0), color=colour)
-                axes.fill_between(
-                    steps / 1e6, scores.min(0), scores.max(0), color=colour, alpha=0.2, lw=0
-                )
+                if curves := [np.array(r["curves"][curve]).T for r in runs if r["curves"][curve]]:
+                    legend[method] = _draw_mean(axes, curves, colours.index(method))
+                    has_band |= len(curves) > 1
             axes.set_xlim(left=0)
         if legend:
-            figure.legend(
-                legend.values(), legend, loc="outside lower center", ncols=min(2 * across, 5)
-            )
+            placed: Any = {"loc": "outside lower center", "ncols": min(2 * across, 4)}
+            title = _BAND if has_band else None
+            figure.legend(legend.values(), legend, title=title, frameon=False, **placed)
         figure.savefig(path, dpi=100)
+
+
+def _draw_mean(axes: Axes, curves: list[np.ndarray], number: int) -> Line2D:
+    """As far as every seed has come."""
+    steps = min((curve[0] for curve in curves), key=max)
+    mean, low, high = mean_over_seeds(np.array([np.interp(steps, *c) for c in curves]).T)
+    colour, dashes = f"C{number % 10}", ("-", "--", ":", "-.")[number // 10 % 4]
+    axes.fill_between(steps / 1e6, low, high, color=colour, alpha=0.2, lw=0)
+    return axes.plot(steps / 1e6, mean, color=colour, linestyle=dashes)[0]
 
 
 def draw_time(records: list[Record], path: Path) -> None:
@@ -59,7 +70,7 @@ def draw_time(records: list[Record], path: Path) -> None:
     millions = np.array(
         [max(sum(run["steps"] for run in runs), 1) / 1e6 for runs in by_method.values()]
     )
-    with matplotlib.rc_context(_PLAIN_TEXT):
+    with matplotlib.rc_context(_STYLE):
         figure = Figure((8, 1.6 + 0.45 * len(by_method)), layout="constrained")
         axes, start = figure.add_subplot(), np.zeros(len(by_method))
         for phase in PHASES:

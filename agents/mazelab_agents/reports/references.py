@@ -11,12 +11,14 @@ from mazelab_agents.core.play import Scripted
 if TYPE_CHECKING:
     from mazelab import MazeVectorEnv
 
+References = dict[str, dict[str, list[float]]]  # mean and standard error, by scenario and policy
+
 POLICIES = ("random", "shortest path")
 _LEVELS = 200
 
 
-def reference_scores(configs: dict[str, Config], file: Path) -> dict[str, dict[str, list[float]]]:
-    """Mean and standard error by scenario and policy. Those in `file` are not measured again."""
+def reference_scores(configs: dict[str, Config], file: Path) -> References:
+    """Those in `file` are not measured again."""
     known = storage.read_json(file) if file.exists() else {}
     for name, config in configs.items():
         if name not in known:

@@ -13,6 +13,7 @@ _BASE_BYTES = {"original": 3.5e9}  # TensorFlow itself, and networks of the usua
 _COMPACT_BASE_BYTES = 1.0e9
 _BYTES_PER_WEIGHT = 4 * 8  # It, its moments, its gradient, and copies to act and to save.
 _EVALUATED_AT_ONCE = 256
+_BYTES_PER_MAP_CELL, _MAP_HISTORY_STEPS = 2 * 14 * 4, 256
 _WATCHED_SECONDS = 0.2
 
 
@@ -79,8 +80,24 @@ def _large_parts(c: Config) -> dict[str, int]:
                 embedding + 3 * c.r_batch_size * (18 * frame + per_frame)
             ),
         }
-    elif c.method == "ppo_plus_icm":
-        parts["ICM (lower --embedding_size, --icm_batches or --icm_batch_size)"] = (
-            embedding + 2 * c.icm_batch_size * (3 * c.icm_batches * frame + per_frame)
+    elif c.method in ("ppo_plus_icm", "ppo_plus_e3b"):
+        ellipses = (
+            24 * c.num_env * c.embedding_size**2 * (c.method == "ppo_plus_e3b" and is_compact)
         )
+        parts["its bonus (lower --embedding_size, --icm_batches or --icm_batch_size)"] = (
+            embedding + ellipses + 2 * c.icm_batch_size * (3 * c.icm_batches * frame + per_frame)
+        )
+    elif c.method == "ppo_plus_rnd":
+        parts["its bonus (lower --embedding_size)"] = 2 * embedding
+    elif c.method == "ppo_plus_map":
+        maps = max(c.num_env, min(c.final_episodes, _EVALUATED_AT_ONCE))
+        parts |= {
+            "its maps (lower --map_side or --num_env)": (
+                maps * _BYTES_PER_MAP_CELL * c.map_side**2 + c.num_env * _MAP_HISTORY_STEPS * frame
+            ),
+            "its map's network (lower --map_units or --map_batch_size)": (
+                _BYTES_PER_WEIGHT * c.map_units * (16 * c.width + c.map_units)
+                + 8 * c.map_batch_size * per_frame
+            ),
+        }
     return parts

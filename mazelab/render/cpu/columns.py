@@ -29,10 +29,19 @@ from mazelab.render.cpu.lanes import (
 )
 from mazelab.render.cpu.rays import Hits, cast
 from mazelab.render.cpu.spans import Span, covers, rows_of, sample
-from mazelab.render.cpu.strips import blended, is_solid, overlaps, prepare, write_labels
+from mazelab.render.cpu.strips import (
+    blended,
+    is_solid,
+    overlaps,
+    prefetch_some,
+    prepare,
+    write_labels,
+)
 from mazelab.render.cpu.view import SKY_OFFSETS, SLOPES, Scratch, View
 from mazelab.render.uniforms import SKY_DEPTH
 from mazelab.sim.state import Record, World
+
+_CACHED_TEXELS = 1 << 21  # Prefetching from a smaller atlas costs more than it saves.
 
 
 class _Strip(NamedTuple):
@@ -49,7 +58,8 @@ class _Strip(NamedTuple):
 def draw_colour(world: World, env: int, view: View, scratch: Scratch, frame: np.ndarray) -> None:
     order = scratch.order[: prepare(world, env, view, scratch)]
     uniforms, camera, level = view.uniforms[0], scratch.camera[0], world.levels[env]
-    width = frame.shape[1]
+    width, places = frame.shape[1], scratch.places
+    outgrows_cache = len(view.texels) > _CACHED_TEXELS
     for start in range(0, width, LANES):
         left = min(start, width - LANES)  # The last strip overlaps the one before.
         slopes = load(view.columns[SLOPES], left)
@@ -58,12 +68,16 @@ def draw_colour(world: World, env: int, view: View, scratch: Scratch, frame: np.
         wall = spans.wall_span(uniforms, camera, hits)
         light = textures.wall_light(uniforms, camera, hits.facing, hits.depth)
         strip = _Strip(wall, light, scratch.strip, frame, left)
+        if outgrows_cache:
+            spans.prefetch_texels(view, wall, scratch)
+        _locate_floor(view, camera, level, dx, dy, hits, lowest(wall.bottom), places)
+        for row in range(lowest(wall.bottom), len(frame) if outgrows_cache else 0):
+            prefetch_some(view.texels, places, row)
         _sample_walls(view, hits, wall, scratch)
         _paint_sky(view, camera, strip)
         for row in range(highest(wall.top), lowest(wall.bottom)):
             _put(strip, row, dimmed(load(strip.pixels, row * LANES), light))
-        _locate_floor(view, camera, level, dx, dy, hits, lowest(wall.bottom), scratch.ints)
-        _paint_floor(view, scratch.ints, strip)
+        _paint_floor(view, places, strip)
         for index in order:
             panel = scratch.panels[index]
             if overlaps(panel, left) and bits(spans.meet_panel(panel, slopes, hits.depth)[0]):

@@ -27,8 +27,12 @@ class Progress(NamedTuple):
     stages: np.ndarray  # for each frame
 
 
-def progress_for(frames: int, threads: int) -> Progress:
-    return Progress(np.zeros((threads + 1, 16), np.int64), np.zeros(frames, np.int64))
+def progress_for(frames: int, threads: int) -> tuple[np.ndarray, Progress]:
+    """Also returns all its memory, to be zeroed before each drawing."""
+    memory = np.zeros(16 * (threads + 1) + frames, np.int64)
+    return memory, Progress(
+        memory[: 16 * (threads + 1)].reshape(-1, 16), memory[16 * (threads + 1) :]
+    )
 
 
 @kernel

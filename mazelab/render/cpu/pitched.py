@@ -39,7 +39,14 @@ from mazelab.render.cpu.lanes import (
     where,
 )
 from mazelab.render.cpu.rays import along_face, cast, clamp
-from mazelab.render.cpu.strips import blended, is_solid, overlaps, prepare, write_labels
+from mazelab.render.cpu.strips import (
+    blended,
+    is_solid,
+    overlaps,
+    prefetch_some,
+    prepare,
+    write_labels,
+)
 from mazelab.render.cpu.view import RAYS_PER_COLUMN, SLOPES, Fan, Scratch, View
 from mazelab.render.uniforms import FLOOR_SHARPNESS, NEAR, SKY_DEPTH
 from mazelab.sim.state import Record, World
@@ -68,7 +75,7 @@ def draw(
     _aim_rows(uniforms, camera, fan.rows)
     reach = _cast_fan(uniforms, camera, level, world.openings[env], fan)
     nearby = _nearby_floors(uniforms, camera, level)
-    words, places, floats = scratch.layer, scratch.ints, scratch.floats
+    words, places, floats = scratch.layer, scratch.places, scratch.floats
     azimuths, width = scratch.strip.view(np.float32), view.columns.shape[1]
     for start in range(0, width, LANES):
         left = min(start, width - LANES)
@@ -94,8 +101,7 @@ def draw(
             store(floats, at, depth)
             # This loop is all arithmetic, so it can hide the next one's waits for memory.
             prefetch(rgb, rgb.size + 3 * (left * len(rgb) + at))
-            for lane in range(0, LANES, 4):
-                prefetch(view.texels, places[max(at - LANES, 0) + lane + (row & 3)])
+            prefetch_some(view.texels, places, max(row - 1, 0))
         for row in range(len(rgb)):
             texels = gather_stored(view.texels, places, row * LANES)
             store_rgb(rgb, 3 * (row * width + left), dimmed(texels, load(words, row * LANES)))
@@ -342,5 +348,6 @@ def _paint_panel(
         if len(rgb):
             store_rgb(rgb, 3 * pixel, blended(over, load_rgb(rgb, 3 * pixel)))
         if len(depths):
-            store(scratch.ints, at, where(is_solid(over), panel["label"], load(scratch.ints, at)))
+            labels = where(is_solid(over), panel["label"], load(scratch.places, at))
+            store(scratch.places, at, labels)
             store(depths, pixel, where(is_solid(over), depth, load(depths, pixel)))

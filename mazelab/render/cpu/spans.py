@@ -17,10 +17,10 @@ from mazelab.render.cpu.lanes import (
     absolute,
     highest,
     lane_numbers,
-    load,
+    look_up_rising,
     lowest,
     new_block,
-    permute,
+    prefetch,
     store,
     store_transposed,
     to_int,
@@ -120,18 +120,28 @@ def covers(span: Span, row: int) -> Lanes:
 
 
 @inlined
+def prefetch_texels(view: View, span: Span, scratch: Scratch) -> None:
+    store(scratch.ints, 0, span.texels_at)
+    for line in range(0, highest(to_int(span.texel_count)), LANES):
+        for column in range(LANES):
+            prefetch(view.texels, scratch.ints[column] + line)
+
+
+@inlined
 def sample(view: View, span: Span, scratch: Scratch, strip: np.ndarray) -> None:
     """Fill the span's rows of a strip with its texels. Where it has none, they are arbitrary."""
-    block = new_block()
+    block, middles = new_block(), new_block()
     store(scratch.floats, 0, span.texels_per_row)
     for row in range(lowest(span.top), highest(span.bottom), LANES):
         position = span.texel_at_row_0 + span.texels_per_row * row
         first = to_int(clamp(position, 0.0, span.texel_count - 1))
         store(scratch.ints, 0, span.texels_at + first)
         store(scratch.floats, LANES, position - first)
+        middle = span.texels_per_row * (LANES // 2) + (position - first)
+        store(middles, 0, to_int(clamp(middle, 0.0, LANES // 2)))
         for column in range(LANES):
             per_row, start = scratch.floats[column], scratch.floats[LANES + column]
-            texels = load(view.texels, scratch.ints[column])
-            texels = permute(texels, to_int(lane_numbers() * per_row + start))
+            steps = to_int(lane_numbers() * per_row + start)
+            texels = look_up_rising(view.texels, scratch.ints[column], steps, middles[column])
             store(block, column * LANES, texels)
         store_transposed(strip, row * LANES, block)

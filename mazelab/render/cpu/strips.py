@@ -4,7 +4,7 @@ import numpy as np
 
 from mazelab.jit import inlined
 from mazelab.render.camera import aim
-from mazelab.render.cpu.lanes import LANES, Lanes, dimmed
+from mazelab.render.cpu.lanes import LANES, Lanes, dimmed, prefetch
 from mazelab.render.cpu.view import Scratch, View
 from mazelab.render.panels import list_panels
 from mazelab.sim.state import Record, World
@@ -33,6 +33,13 @@ def blended(over: Lanes, under: Lanes) -> Lanes:
 def is_solid(texels: Lanes) -> Lanes:
     """Whether texels are opaque enough to count for depth and segmentation."""
     return texels >> 24 >= 128
+
+
+@inlined
+def prefetch_some(texels: np.ndarray, places: np.ndarray, row: int) -> None:
+    """Neighbouring pixels share cache lines, so a quarter of each row's, in turn, will do."""
+    for lane in range(0, LANES, 4):
+        prefetch(texels, places[row * LANES + lane + (row & 3)])
 
 
 @inlined

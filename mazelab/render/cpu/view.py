@@ -44,8 +44,9 @@ class Scratch(NamedTuple):
     camera: np.ndarray  # one CAMERA
     strip: np.ndarray
     layer: np.ndarray  # a second strip, for what goes over the first
-    ints: np.ndarray  # a third
+    places: np.ndarray  # a third, for where in the atlas its texels are
     floats: np.ndarray  # and one of floats
+    ints: np.ndarray  # one row
     panels: np.ndarray
     order: np.ndarray
     simulation: np.ndarray  # like `Simulation.scratch`
@@ -80,10 +81,11 @@ def view_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...]) -> View:
 def scratch_for(optics: Optics, panel_limit: int, simulation_shape: tuple[int, ...]) -> Scratch:
     strip_size = (optics.height + LANES) * LANES
     strips = (_aligned(strip_size, kind) for kind in (np.int32, np.int32, np.int32, np.float32))
-    strip, layer, ints, floats = strips
+    strip, layer, places, floats = strips
+    camera, ints = np.zeros(1, CAMERA), _aligned(LANES, np.int32)
     panels, order = np.zeros(panel_limit, PANEL), np.zeros(2 * panel_limit, np.int64)
     simulation = np.zeros(simulation_shape, np.int32)
-    return Scratch(np.zeros(1, CAMERA), strip, layer, ints, floats, panels, order, simulation)
+    return Scratch(camera, strip, layer, places, floats, ints, panels, order, simulation)
 
 
 def fan_for(optics: Optics) -> Fan:

@@ -1,6 +1,7 @@
 """The bonus, with an R-network that learns online (ECO) or beforehand (EC)."""
 
 import contextlib
+import functools
 import logging
 import math
 from collections.abc import Mapping
@@ -12,10 +13,11 @@ from mazelab import UsageError
 from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.bonuses.episodic.history import History
 from mazelab_agents.bonuses.episodic.memory import EpisodicMemory
+from mazelab_agents.bonuses.episodic.places import place_accuracy
 from mazelab_agents.bonuses.episodic.r_network import RNetwork
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
-from mazelab_agents.core.envs import make_envs
+from mazelab_agents.core.envs import make_envs, moves
 from mazelab_agents.core.play import Scripted, play
 from mazelab_agents.core.protocols import Arrays, Metrics, Saved, Team
 from mazelab_agents.core.rollout import Rollout
@@ -61,9 +63,14 @@ class EpisodicCuriosity(Bonus):
     def assess(self, rollout: Rollout) -> Metrics:
         steps, envs = rollout.actions.shape
         history = History(steps, envs, rollout.frames.shape[2:])
-        history.add(rollout.frames[1:], rollout.ended)
+        self._remember(history, rollout)
         loss, accuracy = self.network.test(history, _ASSESSED_BATCHES, np.random.default_rng(0))
-        return {"r_loss": float(loss), "r_accuracy": float(accuracy)}
+        metrics = {"r_loss": float(loss), "r_accuracy": float(accuracy)}
+        if self.config.network != "original":  # whose comparator would take minutes
+            embeddings = self.network.embed(rollout.frames[1:]).swapaxes(0, 1)
+            logits = self.network.compare(embeddings, embeddings)
+            metrics["r_place_accuracy"] = place_accuracy(logits, rollout)
+        return metrics
 
     def state(self) -> Arrays:
         memory: Arrays = {
@@ -78,8 +85,18 @@ class EpisodicCuriosity(Bonus):
             self.memory.entries, self.memory.stored = memory["entries"], memory["stored"]
 
     def _new_history(self) -> History:
-        config = self.config
-        return History(config.r_history, config.num_env, (config.height, config.width, 3))
+        config, shape = self.config, (self.config.height, self.config.width, 3)
+        return History(
+            config.r_history, config.num_env, shape, config.r_reckoning, config.r_facing_share
+        )
+
+    def _remember(self, history: History, rollout: Rollout) -> None:
+        moved = self._moves[rollout.actions]
+        history.add(rollout.frames[1:], rollout.ended, moved, rollout.rewards)
+
+    @functools.cached_property
+    def _moves(self) -> np.ndarray:
+        return moves(self.config)
 
     def _load_network(self, path: Path) -> Saved:
         saved = storage.load_arrays(path)
@@ -102,7 +119,7 @@ class OnlineCuriosity(EpisodicCuriosity):
         return super().rewards(rollout) * (self._steps >= self.config.r_warmup)
 
     def learn(self, rollout: Rollout) -> Metrics:
-        self._history.add(rollout.frames[1:], rollout.ended)
+        self._remember(self._history, rollout)
         before, self._steps = self._steps, self._steps + len(rollout.ended)
         rounds = self._steps // self.config.r_interval - before // self.config.r_interval
         loss, accuracy = self.network.train(
@@ -147,5 +164,6 @@ class OfflineCuriosity(EpisodicCuriosity):
         with contextlib.closing(make_envs(config, config.num_env)) as envs:
             frames, _ = envs.reset(seed=seed)
             for step in play(envs, player, frames, steps):
-                history.add(step.frames[None], step.ended[None])
+                parts = step.frames, step.ended, self._moves[step.actions], step.rewards
+                history.add(*(part[None] for part in parts))
         return history

@@ -23,8 +23,8 @@ class Mapper:
 
     mirror_order = reading.mirror_order()
 
-    def __init__(self, config: Config, side: int, weights: Sequence[np.ndarray]) -> None:
-        self.side, self.grid = side, percept.strip_grid(config)
+    def __init__(self, config: Config, weights: Sequence[np.ndarray]) -> None:
+        self.side, self.grid = config.map_side, percept.strip_grid(config)
         self.slopes = percept.strip_slopes(self.grid.count)
         self.blank: tuple[str, ...] = ()
         self.use(weights)

@@ -22,10 +22,11 @@ _QUANTILES = (0.6, 0.85)
 
 
 class Perception:
-    def __init__(self, config: Config, action_count: int, units: int) -> None:
+    def __init__(self, config: Config, action_count: int) -> None:
         keras.utils.set_random_seed(config.seed_for("perception") % 2**31)
         self._grid, self._action_count = percept.strip_grid(config), action_count
         self._strips = Patches(self._grid, _STRIP_FEATURES)
+        units = config.map_units
         sizes = _RAY_UNITS, 2, units, units, percept.POSE_SIZE, _MOTION_UNITS, TURN, 1
         self._layers = [
             dense(size, "relu") if is_rectified else dense(size, gain=0.1)

@@ -23,16 +23,7 @@ AHEAD, LEFT, RESPAWN, TURN = range(4)
 STEP_UNIT, TURN_UNIT = 0.1, 0.25  # cells and radians
 
 # Of the dense layers: those of `see`, then those of `move`.
-IS_RECTIFIED = (
-    True,
-    False,
-    True,
-    True,
-    False,
-    True,
-    False,
-    False,
-)
+IS_RECTIFIED = True, False, True, True, False, True, False, False
 
 
 class Sight(NamedTuple):

@@ -23,7 +23,7 @@ def clear_trail(place: Place) -> None:
 
 @inlined
 def walk(place: Place) -> float:
-    """Returns the cell's novelty: 1 if it is new to this life, and a little if it was left long ago."""
+    """Returns the cell's novelty: 1 if it is new to this life, a little if left long ago."""
     here = cell(place, place["x"], place["y"])
     place["age"] += 1
     novelty = _STALE_NOVELTY * min((place["age"] - place["last_visit"][here] - 1) / _STALE_STEPS, 1)

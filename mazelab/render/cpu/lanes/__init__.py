@@ -28,7 +28,13 @@ from mazelab.render.cpu.lanes.memory import (
     prefetch,
     store,
 )
-from mazelab.render.cpu.lanes.shuffles import load_rgb, permute, store_rgb, store_transposed
+from mazelab.render.cpu.lanes.shuffles import (
+    load_rgb,
+    look_up_rising,
+    permute,
+    store_rgb,
+    store_transposed,
+)
 
 __all__ = [
     "LANES",
@@ -45,6 +51,7 @@ __all__ = [
     "lane_numbers",
     "load",
     "load_rgb",
+    "look_up_rising",
     "lowest",
     "new_block",
     "permute",

@@ -15,6 +15,7 @@ from mazelab.render.cpu.lanes.kind import (
     LANES,
     MASK,
     address,
+    as_lanes,
     call_llvm,
     constants,
     has_feature,
@@ -38,12 +39,15 @@ def _joined(builder: Any, parts: list[Any]) -> Any:
     return builder.shuffle_vector(low, high, constants(range(2 * low.type.count)))
 
 
+def _permute_eight(builder: Any, values: Any, indices: Any) -> Any:
+    return call_llvm(builder, "llvm.x86.avx2.permd", values.type, values, indices)
+
+
 def _permute_by_halves(builder: Any, values: Any, indices: Any) -> Any:
     """AVX2 permutes 8 lanes, so look up both halves of the values and let bit 3 choose."""
 
     def from_half(half: Any) -> Any:
-        parts = [call_llvm(builder, "llvm.x86.avx2.permd", half.type, half, at) for at in places]
-        return _joined(builder, parts)
+        return _joined(builder, [_permute_eight(builder, half, at) for at in places])
 
     places = _split(builder, indices, 2)
     low, high = map(from_half, _split(builder, values, 2))
@@ -64,26 +68,52 @@ def _permute_as_bytes(builder: Any, values: Any, indices: Any) -> Any:
     return builder.bitcast(_joined(builder, found), values.type)
 
 
+def _permuted(context: Any, builder: Any, values: Any, indices: Any) -> Any:
+    # LLVM does not find these instructions by itself.
+    if has_feature(context, "avx512f"):
+        return call_llvm(builder, "llvm.x86.avx512.permvar.si.512", values.type, values, indices)
+    if has_feature(context, "avx2"):
+        return _permute_by_halves(builder, values, indices)
+    indices = builder.and_(indices, constants([LANES - 1] * LANES))
+    if is_arm(context):
+        return _permute_as_bytes(builder, values, indices)
+    result = values.type(ir.Undefined)
+    for lane in map(I32, range(LANES)):
+        value = builder.extract_element(values, builder.extract_element(indices, lane))
+        result = builder.insert_element(result, value, lane)
+    return result
+
+
 @intrinsic
 def permute(typing: Any, values: Any, indices: Any) -> Any:
     """`values[indices % 16]`: far cheaper than a gather, given AVX-512, AVX2 or NEON."""
+    return INTS(INTS, INTS), lambda context, builder, _, given: _permuted(context, builder, *given)
 
-    def lower(context: Any, builder: Any, call: Any, given: Any) -> Any:
-        # LLVM does not find these instructions by itself.
-        if has_feature(context, "avx512f"):
-            return call_llvm(builder, "llvm.x86.avx512.permvar.si.512", given[0].type, *given)
-        if has_feature(context, "avx2"):
-            return _permute_by_halves(builder, *given)
-        indices = builder.and_(given[1], constants([LANES - 1] * LANES))
-        if is_arm(context):
-            return _permute_as_bytes(builder, given[0], indices)
-        result = given[0].type(ir.Undefined)
-        for lane in map(I32, range(LANES)):
-            value = builder.extract_element(given[0], builder.extract_element(indices, lane))
-            result = builder.insert_element(result, value, lane)
-        return result
 
-    return INTS(INTS, INTS), lower
+@intrinsic
+def look_up_rising(typing: Any, array: Any, start: Any, indices: Any, middle: Any) -> Any:
+    """`array[start + indices]`, for indices that begin at 0 or less and rise by at most 1 a lane.
+
+    `middle` is `indices[8]`, held within 0…8. Lanes with a negative index are arbitrary.
+    """
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        data, start, indices, middle = values
+
+        def load_at(index: Any, kind: Any) -> Any:
+            return builder.load(address(context, builder, array, (data, index), kind), align=4)
+
+        if has_feature(context, "avx512f") or not has_feature(context, "avx2"):
+            return _permuted(context, builder, load_at(start, indices.type), indices)
+        # Each half of the result lies within 8 elements, which AVX2 permutes in one instruction.
+        low = _split(builder, indices, 2)[0]
+        from_middle = builder.sub(indices, as_lanes(context, builder, middle, types.int32, INTS))
+        high = _split(builder, from_middle, 2)[1]
+        halves = (start, low), (builder.add(start, builder.sext(middle, I64)), high)
+        found = [_permute_eight(builder, load_at(at, low.type), picks) for at, picks in halves]
+        return _joined(builder, found)
+
+    return INTS(array, types.intp, INTS, types.int32), lower
 
 
 @intrinsic
