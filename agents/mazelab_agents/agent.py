@@ -24,11 +24,14 @@ from mazelab_agents.networks.runtime import start_tensorflow
 from mazelab_agents.runs.inputs import from_copies
 from mazelab_agents.scenarios import canonical_scenario
 
-BUNDLED = {None: Path(__file__).with_name("sparse_doors.npz")}
+BUNDLED = {
+    None: Path(__file__).with_name("sparse_doors.npz"),
+    "map": Path(__file__).with_name("sparse_doors_map.npz"),
+}
 
 
 def load(run: str | os.PathLike[str] | None = None, *, seed: int | None = None) -> "Agent":
-    """The agent in a run's folder or .npz file, or the bundled one. `seed` seeds its sampling."""
+    """The agent in a run's folder or .npz file, or a bundled one. `seed` seeds its sampling."""
     return Agent(Trained(run), seed)
 
 

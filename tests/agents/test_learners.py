@@ -103,6 +103,11 @@ def test_eight_learners_make_one_run(tmp_path):
     assert_one_model_on_many_envs(folder, 8)
 
 
+@pytest.mark.parametrize("method", ["ppo_plus_map", "ppo_plus_rnd", "ppo_plus_e3b"])
+def test_every_learned_bonus_is_averaged(tmp_path, method):
+    assert_one_model_on_many_envs(train(tmp_path, tiny(tmp_path, method=method, learners=2)), 2)
+
+
 @pytest.mark.parametrize(
     ("error", "raised"), [(UsageError("Lopsided."), UsageError), (KeyError("Lop"), WorkerError)]
 )

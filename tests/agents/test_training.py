@@ -60,7 +60,8 @@ def test_every_method_completes_updates_with_the_original_networks(tmp_path, met
         part: sum(a.size for name, a in weights(folder).items() if name.startswith(part))
         for part in ("policy", "bonus")
     }
-    assert sizes["policy"] == 6_176 + 32_832 + 36_928 + 1_606_144 + 4_617 + 513
+    of_map = (253 * 512 + 1025 * 512) * (method == "ppo_plus_map")
+    assert sizes["policy"] == 6_176 + 32_832 + 36_928 + 1_606_144 + 4_617 + 513 + of_map
     assert (sizes["bonus"] > 12e6) == (method in ("ppo_plus_ec", "ppo_plus_eco"))
 
 
@@ -221,6 +222,8 @@ def test_profile_writes_a_trace(tmp_path):
         ("--memory_size=1e9", "GB of memory.*--memory_size"),
         ("--hidden_units=1e8", "GB of memory.*--hidden_units"),
         ("--learners=3 --num_env=64", "multiple of learners"),
+        ("--method=ppo_plus_map --map_side=24", "power of 2"),
+        ("--method=ppo_plus_map --map_side=512 --num_env=2048", "GB of memory.*--map_side"),
         ("--look=nowhere", "Unknown look 'nowhere'"),
         ("--action_set=continuous", "discrete action set"),
         ("--action_set=[[1,2],[3]]", "rows of 7 numbers"),

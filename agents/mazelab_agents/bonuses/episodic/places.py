@@ -15,7 +15,7 @@ def place_accuracy(logits: np.ndarray, rollout: Rollout) -> float:
     """The chance that a frame is judged closer to a near one than to a far one; 0.5 is guessing.
 
     All three are of one episode and face the same way, and the near one is from another visit.
-    `logits` is (N, T, T), of each env's frames against one another. NaN if there are no such frames.
+    `logits` is (N, T, T), of each env's frames against one another. NaN if there are no such three.
     """
     shares, steps = [], np.arange(logits.shape[1])
     for env, judged in enumerate(logits):
