@@ -3,4 +3,5 @@
 from setuptools import find_packages, setup
 
 envs = find_packages(include=["mazelab", "mazelab.*"])
-setup(packages=[*envs, *find_packages("agents"), "mazelab_levels", "mazelab_levels.maps"])
+plain_folders = ["mazelab.lab.shim", "mazelab_levels", "mazelab_levels.maps"]
+setup(packages=[*envs, *find_packages("agents"), *plain_folders])
