@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mazelab.task.lookup import task_id
     from mazelab.video.recorder import Recorder
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "SEGMENTATION_CLASSES",
     "MazeEnv",

@@ -7,6 +7,10 @@ import pytest
 from helpers import IDS, ROOT, python, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS = {
+    "library.md": ["tensorflow"],
+    "trainers.md": ["stable_baselines3", "sb3_contrib", "torchrl", "jax", "dm_env"],
+}
 
 
 def blocks(page, language):
@@ -18,6 +22,7 @@ def blocks(page, language):
 )
 def test_python_on_a_page_runs(page, tmp_path):
     """A page's blocks form one script. A TOML block is a file, named by its first line."""
+    require(*NEEDS.get(page.name, ()))
     for text in blocks(page, "toml"):
         (tmp_path / text.split()[1]).write_text(text)
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
@@ -52,6 +57,12 @@ def test_the_wrappers_example():
         "single: (4, 42, 42) episode length 50",
         "vector: (8, 84, 84) episode length 50",
     ]
+
+
+def test_the_pytorch_example():
+    require("torch")
+    short = "--steps=256", "--num_envs=4", "--test_levels=2", "--task=MazeLab-Dense2-v0"
+    assert re.search(r"Test score -?\d", python(ROOT / "examples/torch_ppo.py", *short).stdout)
 
 
 def test_the_stable_baselines3_example():

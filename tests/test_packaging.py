@@ -8,7 +8,11 @@ from packaging.version import Version
 
 from helpers import ROOT, python, require
 
-ROOTS = {"mazelab": "mazelab", "agents/mazelab_agents": "mazelab_agents", "levels": "mazelab_levels"}
+ROOTS = {
+    "mazelab": "mazelab",
+    "agents/mazelab_agents": "mazelab_agents",
+    "levels": "mazelab_levels",
+}
 
 
 def files_in(folder):

@@ -7,18 +7,17 @@ import sys
 
 import pytest
 
-from helpers import ROOT, python, require
+from helpers import ROOT, python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they pin cores as Linux does")
 
 
 def test_benchmark(tmp_path):
-    require("matplotlib")
-    quick = "--rounds=1", "--seconds=0.05", "--only", "Copying", "vector, random", "single, moving"
+    quick = "--rounds=1", "--seconds=0.05", "--only", "Copying", "mix"
     said = python(ROOT / "scripts/benchmark.py", f"--output={tmp_path}", *quick).stdout
-    rates = json.loads((tmp_path / "peers.json").read_text())["per_second"]
-    assert len(rates) == 3 and f"{rates['MazeLab vector, random'][0]:,.0f} steps/s" in said
-    assert (tmp_path / "peers.png").stat().st_size
+    results = json.loads((tmp_path / "peers.json").read_text())["results"]
+    ((ours, theirs),) = results[1]["rates"]
+    assert len(results) == 2 and f"**{float(f'{ours / theirs:.3g}'):.2f}**" in said
 
 
 def test_soak():

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from mazelab import UsageError
-from mazelab_agents.bonuses.memory.maps import Mapper
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.actions import positions
@@ -88,7 +87,7 @@ class Trained:
 
     def blank(self, parts: Sequence[str]) -> None:
         """Have the policy read these parts of its map as zeros."""
-        if not isinstance(self.actor.mapper, Mapper):
+        if not self.actor.mapper:
             raise UsageError(f"An agent of {self.config.method_name} has no map to blank.")
         self.actor.mapper.blank = tuple(parts)
 
@@ -121,6 +120,8 @@ def _actor(config: Config, saved: Saved) -> Actor:
     weights = {name: array for name, array in arrays.items() if name.startswith("weight")}
     mapper = None
     if config.method == "ppo_plus_map":
+        from mazelab_agents.bonuses.memory.maps import Mapper  # It loads numba.
+
         perception = _in_order(storage.within("bonus/network", saved.arrays))
         mapper = Mapper(config, perception)
     if config.network == "compact":

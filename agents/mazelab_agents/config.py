@@ -129,6 +129,8 @@ class Config:
         _check_name("network", self.network, ("compact", "original"), "function")
         if self.r_networks_path and self.method not in ("ppo_plus_ec", "ppo_plus_eco"):
             raise UsageError("r_networks_path is for the methods ppo_plus_ec and ppo_plus_eco.")
+        if self.r_facing_share and not self.r_reckoning:
+            raise UsageError("r_facing_share needs r_reckoning, which keeps the headings.")
         if self.map_side & self.map_side - 1:
             raise UsageError(f"map_side must be a power of 2, not {self.map_side}.")
         _check_divides("num_env", self.num_env, "learners", self.learners)

@@ -55,6 +55,7 @@ _PAPER_PPO = {"learning_rate": 1.9307e-4, "entropy_weight": 0.0010941}
 _BY_METHOD: dict[tuple[str, str], Settings] = {
     ("fast", "ppo"): {"entropy_weight": 0.05},
     ("fast", "ppo_plus_ec"): {"r_history": 1024},
+    ("fast", "ppo_plus_eco"): {"r_reckoning": True, "bonus_scale": 0.15},
     ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.15},
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.02},
     ("fast", "ppo_plus_map"): {

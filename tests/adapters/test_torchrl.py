@@ -19,7 +19,8 @@ def envs():
 def frames_of_a_single_env(seed, actions):
     """What TorchRL should record before and after each action."""
     env = make("Sparse", **SMALL)
-    before, after = [env.reset(seed=seed)[0]], []
+    env.reset(seed=seed)  # TorchRL resets once to seed, and again to begin.
+    before, after = [env.reset()[0]], []
     for action in actions:
         frame, _, _, truncated, _ = env.step(action)
         after.append(frame)
@@ -27,10 +28,10 @@ def frames_of_a_single_env(seed, actions):
     return before[:-1], after
 
 
-def check_rollout(rollout, seed):
+def check_rollout(rollout, seed, key):
     before, after = frames_of_a_single_env(seed, rollout["action"].numpy())
-    assert np.array_equal(rollout["pixels"], before)
-    assert np.array_equal(rollout["next", "pixels"], after)
+    assert np.array_equal(rollout[key], before)
+    assert np.array_equal(rollout["next", key], after)
     assert rollout["next", "truncated"].flatten().tolist() == [k % 5 == 4 for k in range(12)]
 
 
@@ -38,14 +39,15 @@ def test_gym_env(envs):
     env = envs.GymEnv("MazeLab-Sparse-v0", categorical_action_encoding=True, **SMALL)
     envs.check_env_specs(env)
     env.set_seed(3)
-    check_rollout(env.rollout(12, break_when_any_done=False), 3)
+    check_rollout(env.rollout(12, break_when_any_done=False), 3, "pixels")
 
 
-def test_gym_wrapper_on_the_native_batch(envs):
-    with make_vec("Sparse", 3, autoreset_mode="SameStep", **SMALL) as batch:
+@pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
+def test_gym_wrapper_on_the_native_batch(envs, mode):
+    with make_vec("Sparse", 3, autoreset_mode=mode, **SMALL) as batch:
         env = envs.GymWrapper(batch, categorical_action_encoding=True)
         envs.check_env_specs(env)
         env.set_seed(3)
         rollout = env.rollout(12, break_when_any_done=False)
         for k in range(3):
-            check_rollout(rollout[k], 3 + k)
+            check_rollout(rollout[k], 3 + k, "observation")

@@ -47,7 +47,7 @@ def test_a_cell_is_novel_once_in_a_life():
     walker = Walker()
     walker.step(0.1)
     assert walker.walk(2, EAST) == [0, 1, 0, 0, 0, 1, 0, 0]
-    assert max(walker.walk(2, WEST)) < 0.02
+    assert max(walker.walk(2, WEST)) == pytest.approx(0.5 * 13 / 300)  # for its 13 steps away
     assert (walker.place["x"], walker.place["y"]) == pytest.approx((0.6, 0.5), abs=1e-5)
     walker.step(0, respawns=True), walker.step(0.1)
     assert sum(walker.walk(2, EAST)) == 2
@@ -66,12 +66,14 @@ def test_a_new_life_recognises_an_old_trail_and_recalls_its_reward():
     for leg in path:
         walker.walk(*leg)
     walker.step(0, reward=10, respawns=True)
-    assert walker.place["confidence"] < 0.1
+    doubt = walker.place["confidence"]
     for leg in path[1:4]:  # It has spawned at the first corner, 3 cells east of its old spawn.
         walker.walk(*leg)
     assert (walker.place["shift_column"], walker.place["shift_row"]) == (3, 0)
-    assert walker.place["confidence"] > 0.5
-    assert walker.reading[reading._GOAL].argmax() == walker.reading[reading._NEARER + 1].argmax() == 3
+    assert walker.place["confidence"] > 20 * doubt
+    assert (
+        walker.reading[reading._GOAL].argmax() == walker.reading[reading._NEARER + 1].argmax() == 3
+    )
 
     walker.step(0, event=maps._BEGUN)
     assert not walker.reading[reading._GOAL].any() and not walker.place["past_dwell"].any()

@@ -52,6 +52,8 @@ def test_every_method_completes_updates_with_the_original_networks(tmp_path, met
         "r_offline_steps": 64,
     }
     short |= {"r_offline_batches": 1, "memory_size": 4, "final_episodes": 2, "epochs": 1}
+    if method != "ppo":  # The networks are the same at any size, and a ResNet is slow.
+        short |= {"width": 40, "height": 30}
     with graphs_traced() as graphs:
         folder = train(tmp_path, tiny(tmp_path, method=method, preset="paper", **short))
     assert not without_gpu_kernel(graphs)

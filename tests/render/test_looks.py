@@ -84,7 +84,8 @@ def test_the_blocks_colours_are_those_of_memory_mazes_frames():
     assert np.abs(sky - [[(75, 113, 151)], [(56, 85, 113)]]).max() < 3
     dome = look.sprite(Sprite("dome", (45, 162, 251), None, 0.6, 0), 64)
     assert 255 * dome[-3, 32, :3] == near((40, 142, 221), 8)
-    assert dome[..., 3].mean() == pytest.approx(np.pi / 8, abs=0.01) and not dome[:31].any()
+    # Half a disc, on half an ellipse 0.24 as tall.
+    assert dome[..., 3].mean() == pytest.approx(1.24 * np.pi / 8, abs=0.01) and not dome[:23].any()
 
 
 def test_random_textures_vary_and_no_split_has_anothers():

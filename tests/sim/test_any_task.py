@@ -62,7 +62,7 @@ RULES = some_of(
 OBJECTS = st.builds(
     lambda *parts: {key: value for part in parts for key, value in part.items()},
     some_of(
-        shape=either(*LOOKS[:-1]),
+        shape=either(*(name for name in LOOKS if name != "sprite")),
         size=either(0.05, 0.2),
         visible=st.booleans(),
         reach=either(0.1, 1, 100),

@@ -158,7 +158,7 @@ def demo(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument("--steps", type=_positive, default=6_000_000)
 
     def run(args: argparse.Namespace) -> None:
-        from mazelab_agents.cli.demo import run_demo
+        from mazelab_agents.cli.demonstration import run_demo
 
         run_demo(args.workdir.expanduser(), args.steps)
 

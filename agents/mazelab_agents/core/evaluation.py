@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,15 +24,13 @@ _MAX_BATCH = 256
 _HELD_OUT_ENVS, _HELD_OUT_STEPS = 16, 512
 
 
-def evaluate(
-    config: Config, make_player: PlayerMaker, split: str, episodes: int, **env_options: Any
-) -> np.ndarray:
+def evaluate(config: Config, make_player: PlayerMaker, split: str, episodes: int) -> np.ndarray:
     """(tasks, episodes) scores: one episode of each task on each of the split's first levels."""
     scores = np.full((len(config.scenarios), episodes), np.nan)
     for task, single in enumerate(config.each_task()):
         for first in range(0, episodes, _MAX_BATCH):
             levels = range(first, min(first + _MAX_BATCH, episodes))
-            with contextlib.closing(make_envs(single, len(levels), split, **env_options)) as envs:
+            with contextlib.closing(make_envs(single, len(levels), split)) as envs:
                 # Every player meets the same goals and spawns.
                 frames, _ = envs.reset(seed=first, options={"level": levels})
                 scorer, playing = Scorer(single.scenarios, len(levels)), set(range(len(levels)))

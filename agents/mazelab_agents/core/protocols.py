@@ -56,6 +56,7 @@ class Mapper(Protocol):
     """Makes the maps of a batch of `count` envs."""
 
     mirror_order: np.ndarray  # of a reading's numbers, when left and right are exchanged
+    blank: tuple[str, ...]  # the parts of a map that read as zeros
 
     def __call__(self, count: int) -> Maps: ...
 

@@ -1,7 +1,8 @@
 """What a random policy and the shortest-path agent score on the test levels."""
 
+import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
@@ -15,6 +16,7 @@ References = dict[str, dict[str, list[float]]]  # mean and standard error, by sc
 
 POLICIES = ("random", "shortest path")
 _LEVELS = 200
+_UNSEEN: Any = {"width": 8, "height": 8, "patch_width": 1, "patch_height": 1}  # Neither looks.
 
 
 def reference_scores(configs: dict[str, Config], file: Path) -> References:
@@ -33,5 +35,6 @@ def measure(config: Config, policy: str, levels: int) -> list[float]:
         is_random = policy == "random"
         return Scripted(envs.action_space.sample if is_random else envs.shortest_path_action)
 
-    scores = summary(evaluate(config, make_player, "test", levels, observations=("pose",)))
+    config = dataclasses.replace(config, **_UNSEEN)
+    scores = summary(evaluate(config, make_player, "test", levels))
     return [round(scores["mean"], 2), round(scores["error"], 2)]

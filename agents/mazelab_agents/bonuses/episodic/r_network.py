@@ -105,7 +105,7 @@ class RNetwork:
             self._bias = float(bias)
 
     def _loss(self, step: Tensor, batches: Tensor) -> list[Tensor]:
-        loss, accuracy = self._judge(tf.gather(batches, step), training=True)
+        loss, accuracy = self._judge(batches[step], training=True)
         return [loss + sum(self._encoder.layers[-1].losses), accuracy]
 
     def _judge(self, triples: Tensor, training: bool) -> list[Tensor]:
