@@ -10,7 +10,8 @@ from mazelab.env.vector import MazeVectorEnv
 
 _COMPARED_ENVS, _COMPARED_STEPS = 32, 60
 _TOLERANCE = 2  # of 255
-_FEW_LEVELS = {"num_levels": 256}  # so that compiling them takes no time
+_ON_THE_CPU: dict[str, Any] = {"renderer": "cpu", "device": None}
+_FEW_LEVELS: dict[str, Any] = {"num_levels": 256}  # so that compiling them takes no time
 
 
 def agreement(arguments: dict[str, Any]) -> dict[str, dict[str, float]]:
@@ -41,7 +42,7 @@ def phases(arguments: dict[str, Any], steps: int) -> dict[str, float]:
 def _compared(arguments: dict[str, Any]) -> dict[str, float]:
     with (
         contextlib.closing(MazeVectorEnv(**arguments)) as gpu,
-        contextlib.closing(MazeVectorEnv(**arguments | {"renderer": "cpu", "device": None})) as cpu,
+        contextlib.closing(MazeVectorEnv(**arguments | _ON_THE_CPU)) as cpu,
     ):
         gpu.reset(seed=0), cpu.reset(seed=0), cpu.action_space.seed(0)
         counts = np.zeros(256, np.int64)

@@ -16,7 +16,7 @@ def envs():
     return torchrl.envs
 
 
-def frames_of_a_single_env(seed, actions):
+def frames_of_a_single_env(seed, actions, restarts_itself):
     """What TorchRL should record before and after each action."""
     env = make("Sparse", **SMALL)
     env.reset(seed=seed)  # TorchRL resets once to seed, and again to begin.
@@ -24,12 +24,14 @@ def frames_of_a_single_env(seed, actions):
     for action in actions:
         frame, _, _, truncated, _ = env.step(action)
         after.append(frame)
+        if truncated and restarts_itself:  # When all have ended, TorchRL resets them anyway.
+            env.reset()
         before.append(env.reset()[0] if truncated else frame)
     return before[:-1], after
 
 
-def check_rollout(rollout, seed, key):
-    before, after = frames_of_a_single_env(seed, rollout["action"].numpy())
+def check_rollout(rollout, seed, key, restarts_itself=False):
+    before, after = frames_of_a_single_env(seed, rollout["action"].numpy(), restarts_itself)
     assert np.array_equal(rollout[key], before)
     assert np.array_equal(rollout["next", key], after)
     assert rollout["next", "truncated"].flatten().tolist() == [k % 5 == 4 for k in range(12)]
@@ -50,4 +52,4 @@ def test_gym_wrapper_on_the_native_batch(envs, mode):
         env.set_seed(3)
         rollout = env.rollout(12, break_when_any_done=False)
         for k in range(3):
-            check_rollout(rollout[k], 3 + k, "observation")
+            check_rollout(rollout[k], 3 + k, "observation", mode == "SameStep")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from helpers import make
+from helpers import FORWARD, LEFT, make
 from mazelab_agents import Rollout
 from mazelab_agents.bonuses.e3b import Ellipses, EllipticalBonus
 from mazelab_agents.bonuses.episodic.curiosity import OnlineCuriosity
@@ -22,6 +22,7 @@ from mazelab_agents.config import Config
 from mazelab_agents.core.envs import moves
 from mazelab_agents.core.protocols import ALONE
 from mazelab_agents.networks.dynamics import surprise
+from mazelab_agents.presets import configure
 
 
 @pytest.fixture
@@ -248,3 +249,14 @@ def test_rnd_tires_of_what_it_has_seen_and_its_target_stays(random):
     assert new > 20 * seen
     same = [np.array_equal(before[n], bonus.state()[n]) for n in before if "weight" in n]
     assert same == [True] * 4 + [False] * 8
+
+
+def test_eco_labels_its_frames_by_its_own_actions(random):
+    """One env walks on, and the other turns on the spot, so that none of its frames are far."""
+    bonus, rollout = (
+        OnlineCuriosity(configure({"num_env": 2}), 9),
+        Rollout.empty(64, 2, (24, 32, 3)),
+    )
+    rollout.actions[:], rollout.frames[:, 1] = (FORWARD, LEFT), 255
+    bonus._remember(bonus._history, rollout)
+    assert not bonus._history.triples(100, random).any()

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mazelab_agents import Rollout
 from mazelab_agents.config import Config
 from mazelab_agents.core.advantages import estimate_advantages
+from mazelab_agents.core.collector import Predictions
 from mazelab_agents.core.sampler import IS_CONTINUING, LAST_ACTION, MEMORY, Sampler, sample
 from mazelab_agents.networks.architecture import PatchGrid
 from mazelab_agents.networks.encoders import Patches
 from mazelab_agents.networks.policy import Policy
-from mazelab_agents.networks.ppo import policy_loss, value_loss
+from mazelab_agents.networks.ppo import PPO, policy_loss, value_loss
 
 OPPOSITES = np.array([0, 2, 1, 4, 3])  # of forward, left, right, strafe left and strafe right
 
@@ -139,3 +141,13 @@ def test_a_mirrored_frame_exchanges_left_and_right(random, recurrent):
     assert mirrored_values == pytest.approx(values, abs=1e-3)
     assert mirrored_memories == pytest.approx(memories[:, ::-1], abs=1e-3)
     assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.1
+
+
+def test_the_entropy_term_evens_out_the_actions(random):
+    config = Config(entropy_weight=1, value_weight=0)
+    policy, rollout = Policy(config, 2, None), Rollout.empty(8, 8, (24, 32, 3))
+    policy.optimizer.restore(policy.optimizer.state() | {"weight_5": np.float32([2, 0])})
+    predictions = Predictions(*(np.zeros(s, "f4") for s in ((8, 8, 2), (9, 8), (8, 8), (9, 8, 3))))
+    ppo = PPO(config, policy, random)
+    before, after = (ppo.learn(rollout, predictions, rollout.rewards, 0) for _ in range(2))
+    assert before["policy_entropy"] < after["policy_entropy"] == pytest.approx(np.log(2), abs=0.05)

@@ -29,8 +29,8 @@ class PatchGrid:
         tall, row_bytes = config.patch_height, 3 * config.patch_width
         self.rows, self.columns = config.height // tall, config.width // config.patch_width
         self.count, self.patch_bytes = self.rows * self.columns, tall * row_bytes
-        places = np.arange(self.count * self.patch_bytes).reshape(self.rows, tall, self.columns, -1)
-        places = places.swapaxes(1, 2).reshape(self.count, -1)  # of each patch's bytes in a frame
+        frame = np.arange(self.count * self.patch_bytes).reshape(self.rows, tall, self.columns, -1)
+        places = frame.swapaxes(1, 2).reshape(self.count, -1)  # of each patch's bytes in a frame
         self.corners, self.offsets = places[:, 0].copy(), places[0].copy()
         word_bytes = math.gcd(row_bytes, 8)  # Single bytes would be slow to move.
         self._word, self._order = f"u{word_bytes}", places.ravel()[::word_bytes] // word_bytes

@@ -23,12 +23,12 @@ def summarise(folder: RunFolder) -> Json:
     description = storage.read_json(folder.config_file)
     progress = read_columns(folder.path / "progress.csv")
     seconds = {key: round(sum(progress.get(f"seconds_{key}", [])), 2) for key in (*PHASES, "wall")}
-    accuracies = read_columns(folder.path / "bonus_valid.csv").get("r_accuracy", [None])
+    held_out = read_columns(folder.path / "bonus_valid.csv")
     return description | {
         "steps": int(max(progress.get("total_timesteps", []), default=0)),
         "seconds": seconds,
         "memory_mb": round(max(progress.get("memory_mb", []), default=0)),
-        "r_accuracy": accuracies[-1],
+        **{name: held_out.get(name, [None])[-1] for name in ("r_accuracy", "r_place_accuracy")},
         "curves": {split: _curve(folder, split) for split in ("train", "valid", "test")},
     }
 

@@ -93,7 +93,7 @@ class History:
             return distances, self._headings[there] - self._headings[here]
 
         def take_first(column: int, others: np.ndarray, fits: np.ndarray) -> np.ndarray:
-            has_one = fits.any(axis=1)
+            has_one = np.asarray(fits.any(axis=1))
             steps[has_one, column] = others[has_one, fits[has_one].argmax(axis=1)]
             return has_one
 

@@ -51,7 +51,8 @@ class History:
 
     def sample(self, count: int, slopes: np.ndarray, random: np.random.Generator) -> Examples:
         length, envs = self._steps.shape
-        slots = np.arange(max(self._count - length, 0) + 1, self._count) % length
+        added = int(self._count)
+        slots = np.arange(max(added - length, 0) + 1, added) % length
         drawn = random.integers(len(slots) * envs, size=count)
         steps = self._steps[slots]
         events = np.flatnonzero(steps["is_jump"] | (steps["rewards"] > 0).any(axis=2))

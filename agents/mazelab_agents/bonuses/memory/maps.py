@@ -93,7 +93,7 @@ def _update(
     motions: np.ndarray,
     slopes: np.ndarray,
     reaches: np.ndarray,
-    reads: tuple[bool, bool],
+    reads: tuple[bool, ...],  # for each of PARTS
     rays: np.ndarray,
     readings: np.ndarray,
 ) -> None:

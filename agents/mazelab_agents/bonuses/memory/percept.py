@@ -35,8 +35,8 @@ class Sight(NamedTuple):
 
 
 def strip_grid(config: Config) -> PatchGrid:
-    sizes = {"patch_width": STRIP_WIDTH, "patch_height": config.height}
-    return PatchGrid(dataclasses.replace(config, **sizes))
+    strips = dataclasses.replace(config, patch_width=STRIP_WIDTH, patch_height=config.height)
+    return PatchGrid(strips)
 
 
 def strip_slopes(count: int) -> np.ndarray:

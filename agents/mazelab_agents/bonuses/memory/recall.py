@@ -77,7 +77,7 @@ def _clear_match(place: Place) -> None:
 
 
 @inlined
-def _compare(place: Place, row: int, column: int, old: float, new: float) -> None:
+def _compare(place: Place, row: int, column: int, old: np.float32, new: np.float32) -> None:
     side = len(place["match"])
     linear, square = np.float32(_AGREEMENT * (new - old)), np.float32(_DOUBT * (new**2 - old**2))
     for down in range(side):
