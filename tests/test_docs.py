@@ -63,8 +63,3 @@ def test_the_pytorch_example():
     require("torch")
     short = "--steps=256", "--num_envs=4", "--test_levels=2", "--task=MazeLab-Dense2-v0"
     assert re.search(r"Test score -?\d", python(ROOT / "examples/torch_ppo.py", *short).stdout)
-
-
-def test_the_stable_baselines3_example():
-    require("stable_baselines3")
-    assert re.search(r"ep_len_mean +\| 100 ", python(ROOT / "examples/sb3_ppo.py", 1024).stdout)

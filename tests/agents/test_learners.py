@@ -21,6 +21,7 @@ from mazelab_agents.networks.ppo import PPO
 from mazelab_agents.runs import cluster, plan
 from mazelab_agents.runs.learners import locally, supervise
 from mazelab_agents.runs.plan import plan_run
+from mazelab_agents.train import _learn
 from training import command, flags, logged, lose_a_node, tiny, train, weights
 
 
@@ -103,9 +104,17 @@ def test_eight_learners_make_one_run(tmp_path):
     assert_one_model_on_many_envs(folder, 8)
 
 
-@pytest.mark.parametrize("method", ["ppo_plus_map", "ppo_plus_rnd", "ppo_plus_e3b"])
-def test_every_learned_bonus_is_averaged(tmp_path, method):
-    assert_one_model_on_many_envs(train(tmp_path, tiny(tmp_path, method=method, learners=2)), 2)
+def test_every_learned_bonus_is_averaged(tmp_path):
+    methods = "ppo_plus_map", "ppo_plus_rnd", "ppo_plus_e3b"
+    runs = [plan_run(tmp_path, tiny(tmp_path, method=name, learners=2)) for name in methods]
+
+    def work(_, team, should_stop):  # One pair of processes, since each takes long to start.
+        for run in runs:
+            _learn(run, team, should_stop)
+
+    assert locally(work, runs[0], lambda: False) is None
+    for run in runs:
+        assert_one_model_on_many_envs(run.folder, 2)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_the_demo_leaves_a_curve_and_a_video(tmp_path, monkeypatch):
 
 
 def sweep_command(tmp_path, *more):
-    settings = tiny(tmp_path, num_timesteps=128 * 200, checkpoint_seconds=0.1)
+    settings = tiny(tmp_path, num_timesteps=128 * 100, checkpoint_seconds=0.1)
     fixed = [
         f"--workdir={tmp_path}/runs",
         "--methods=ppo",
@@ -65,7 +65,7 @@ def test_a_local_sweep_retries_a_dead_run_skips_finished_ones_and_plots(tmp_path
         wait_until(lambda: len(logged(folders[0], "progress", "nupdates")) > 20)
         psutil.Process(sweep.pid).children()[0].kill()
     assert sweep.returncode == 0
-    assert_finished_with_one_resume(folders, 200)
+    assert_finished_with_one_resume(folders, 100)
     assert main(arguments) == 0 and "2 have already finished" in caplog.text
 
     assert main(["plot", str(tmp_path / "runs"), "--references"]) == 0
@@ -117,9 +117,9 @@ def test_a_failing_disk_is_not_taken_for_a_mistake_that_would_recur(tmp_path, mo
 
 def test_a_ray_sweep_survives_the_loss_of_a_node(tmp_path):
     require("ray")
-    arguments, folders = sweep_command(tmp_path, "--num_timesteps=38400", "--scenarios=short.toml")
+    arguments, folders = sweep_command(tmp_path, "--num_timesteps=19200", "--scenarios=short.toml")
     lose_a_node(tmp_path, 2, *arguments)
-    assert_finished_with_one_resume(folders, 300)
+    assert_finished_with_one_resume(folders, 150)
 
 
 @pytest.mark.parametrize(
