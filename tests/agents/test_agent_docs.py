@@ -1,4 +1,4 @@
-"""The docs' bonus trains, and each published score is its record's, in its own cell."""
+"""Each published score is its record's, in its own cell."""
 
 import re
 
@@ -30,7 +30,9 @@ def rebuilt(folder):
     return cells(tables(grouped(find_records([ROOT / "results" / folder])), "test", None, {}))
 
 
-@pytest.mark.parametrize(("folder", "count"), [("table", 2), ("noisy_tv", 1), ("large", 1)])
+@pytest.mark.parametrize(
+    ("folder", "count"), [("table", 2), ("noisy_tv", 1), ("large", 1), ("map", 1)]
+)
 def test_published_tables_are_those_of_the_records(folder, count):
     expected = rebuilt(folder)[:count]
     if (file := ROOT / "results" / folder / "references.json").exists():

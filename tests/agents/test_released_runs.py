@@ -1,6 +1,6 @@
-"""Run folders that version 0.1.0 wrote. Never rewrite one.
+"""Run folders of each format, written when that format was new. Never rewrite one.
 
-Its `half_runs` stopped after two updates of four. One rollout refills their frame history, so even
+Version 0.1.0's `half_runs` stopped after two updates of four. One rollout refills their frame history, so even
 ECO must go on exactly as the uninterrupted run that is stored beside it.
 """
 
@@ -73,3 +73,15 @@ def test_a_finished_run_plots_and_its_agent_loads(tmp_path, capsys):
     assert main(["train", f"--workdir={tmp_path / 'runs'}", *recorded_flags(folder)]) == 0
     assert logged(folder, "reward_train", "step") == [8, 16]
     assert "Resuming from step 8" in (path / "log.txt").read_text()
+
+
+def test_a_format_2_run_plots_loads_and_goes_on(tmp_path, monkeypatch):
+    """Of a mix with the user's own map, which only the run's copy still holds."""
+    monkeypatch.chdir(shutil.copytree(DATA / "v2/runs", tmp_path / "runs").parent)
+    folder = RunFolder(next(Path("runs").glob("*/*/*")))
+    assert storage.read_json(folder.result_file)["format"] == 2
+    assert main(["plot", "runs"]) == main(["eval", str(folder.path), "--episodes=1"]) == 0
+    shutil.copy(next(folder.path.rglob("room.txt")), tmp_path)
+    assert main(["train", "--workdir=runs", *recorded_flags(folder), "--num_timesteps=24"]) == 0
+    assert logged(folder, "reward_train", "step") == [8, 16, 24]
+    assert "Resuming from step 16" in (folder.path / "log.txt").read_text()
