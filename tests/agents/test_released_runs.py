@@ -1,7 +1,7 @@
 """Run folders of each format, written when that format was new. Never rewrite one.
 
-Version 0.1.0's `half_runs` stopped after two updates of four. One rollout refills their frame history, so even
-ECO must go on exactly as the uninterrupted run that is stored beside it.
+Version 0.1.0's `half_runs` stopped after two updates of four. One rollout refills their frame
+history, so even ECO must go on exactly as the uninterrupted run that is stored beside it.
 """
 
 import shutil
