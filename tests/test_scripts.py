@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they pin cores 
 
 
 def test_benchmark(tmp_path):
-    quick = "--rounds=1", "--seconds=0.05", "--only", "Copying", "mix"
+    quick = "--rounds=1", "--seconds=0.05", "--only", "Copying", "four tasks"
     said = python(ROOT / "scripts/benchmark.py", f"--output={tmp_path}", *quick).stdout
     results = json.loads((tmp_path / "peers.json").read_text())["results"]
     ((ours, theirs),) = results[1]["rates"]
