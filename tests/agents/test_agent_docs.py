@@ -31,7 +31,7 @@ def rebuilt(folder):
 
 
 @pytest.mark.parametrize(
-    ("folder", "count"), [("table", 2), ("noisy_tv", 1), ("large", 1), ("map", 1)]
+    ("folder", "count"), [("table", 2), ("noisy_tv", 1), ("large", 1), ("map", 1), ("eco/seeds", 1)]
 )
 def test_published_tables_are_those_of_the_records(folder, count):
     expected = rebuilt(folder)[:count]

@@ -23,7 +23,7 @@ from mazelab_agents.settings import text
 
 log = logging.getLogger(__name__)
 
-# More learners make fewer, larger updates. docs/learners.md shows what that costs in score.
+# More learners make fewer, larger updates than the presets were tuned with.
 _MOST_LEARNERS = 4
 _FEWEST_UPDATES = 150
 
