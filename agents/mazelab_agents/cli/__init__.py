@@ -9,6 +9,7 @@ from pathlib import Path
 import mazelab_agents
 from mazelab._common.processes import physical_cores
 from mazelab_agents.agent import Trained
+from mazelab_agents.bonuses.memory.maps import PARTS
 from mazelab_agents.cli.flags import add_setting_flags, given_settings, whole_number
 from mazelab_agents.core.evaluation import summary
 from mazelab_agents.core.protocols import Json
@@ -66,7 +67,7 @@ def evaluate(parser: argparse.ArgumentParser) -> Runner:
         "--video", type=Path, help="also write a .webm or .gif, with its bonus or map drawn live"
     )
     parser.add_argument(
-        "--blank", nargs="+", default=(), choices=("trail", "recall"), help="hide parts of its map"
+        "--blank", nargs="+", default=(), choices=PARTS, help="hide parts of its map"
     )
     parser.add_argument("--level", type=int, default=0, help="the video's level")
     parser.add_argument("--steps", type=_positive, help="the video's length (default: an episode)")
