@@ -40,7 +40,8 @@ class Optimizer:
         """
         self._reflections = reflections
         for weight, orders in zip(self._trained, reflections, strict=True):
-            weight.assign((weight + _reflected(weight, orders)) * 0.5**0.5)
+            value = weight.read_value()  # Gathering from a variable makes every later read a copy.
+            weight.assign((value + _reflected(value, orders)) * 0.5**0.5)
 
     def gradients(self, loss: Callable[[], list[Tensor]]) -> tuple[list[Tensor], Tensor]:
         """The gradients of the loss, which comes first among its metrics, and all the metrics."""

@@ -20,7 +20,7 @@ from mazelab_agents.core.protocols import Json, Saved
 LOOPBACK = "127.0.0.1"
 LOST_STATUS = 75  # of a learner that has lost another
 
-_SPIN_SECONDS = 0.001  # Most waits are shorter, and waking from sleep would lengthen them.
+_SPIN_SECONDS = 0.02  # Most waits are shorter, and waking from sleep would lengthen them.
 _NAP_SECONDS = 0.0001
 
 
@@ -76,6 +76,8 @@ class MpiTeam:
             while not request.Test():
                 if time.monotonic() > spin_until:
                     time.sleep(_NAP_SECONDS)
+                else:
+                    os.sched_yield()
         except self._mpi.Exception:
             os._exit(LOST_STATUS)  # An exception could not pass through TensorFlow's graph.
 
