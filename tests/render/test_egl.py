@@ -63,7 +63,7 @@ def test_a_step_makes_the_same_calls_for_64_envs_as_for_4096(egl):
 
     few, many = calls(64), calls(4096)
     assert few == many
-    assert few.count("run") == 4  # columns and pixels, for frames with panels and without
+    assert few.count("run") == 3  # columns, then tiles with panels and without
 
 
 @pytest.mark.parametrize("size", [(16, 12), (15, 9)])

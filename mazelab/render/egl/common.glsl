@@ -14,18 +14,29 @@ struct Camera {  // see `mazelab.render.camera`
     ivec2 level_size;
 };
 
-layout(std430, binding = 0) readonly buffer Cameras { Camera cameras[]; };
-layout(std430, binding = 1) readonly buffer Queue { int queue[]; };  // level frames, then pitched
-uniform int first_in_queue;
 uniform int first_frame;  // of the chunk being drawn
 
 // Flat arrays in rows of 2^ROW_BITS. Textures can be larger than storage buffers, and are cached.
+// Software Mesa also reads them faster.
+uniform isampler2D cameras;
 uniform isampler2D texels;
 uniform isampler2D levels;
 uniform isampler2D openings;
 
 ivec4 element(isampler2D array, int index) {
     return texelFetch(array, ivec2(index & ((1 << ROW_BITS) - 1), index >> ROW_BITS), 0);
+}
+
+Camera camera_of(int frame) {
+    vec4 pose = intBitsToFloat(element(cameras, 5 * frame));
+    vec4 face_light = intBitsToFloat(element(cameras, 5 * frame + 1));
+    uvec4 draws = uvec4(element(cameras, 5 * frame + 2));
+    vec4 tilt = intBitsToFloat(element(cameras, 5 * frame + 3));
+    ivec4 ints = element(cameras, 5 * frame + 4);
+    return Camera(
+        pose.xy, pose.zw, face_light, draws.xy, draws.zw, tilt.xy, tilt.z, tilt.w,
+        ints.x, ints.y, ints.zw
+    );
 }
 
 const int TEXTURE_WORDS = 4 * TEXTURE_SIZE * TEXTURE_SIZE;

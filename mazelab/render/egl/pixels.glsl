@@ -5,8 +5,10 @@ uniform isampler2D panels;        // four texels each; see `mazelab.render.panel
 uniform isampler2D band_starts;   // a frame has BANDS bands of columns, and each has a run of
 uniform isampler2D band_panels;   // panels' numbers, farthest first
 uniform ivec3 starts;             // the first word of RGB, depth and segmentation; -1 if unwanted
+uniform int first_in_queue;
 
-layout(std430, binding = 2) writeonly buffer Frames { uint words[]; };
+layout(std430, binding = 0) readonly buffer Queue { uint queue[]; };  // tiles, numbered by chunk
+layout(std430, binding = 1) writeonly buffer Frames { uint words[]; };
 
 struct Pixel {
     uint colour;
@@ -74,8 +76,11 @@ void paint_panel(inout Pixel pixel, int number, vec3 ray, float wall_depth, floa
     }
 }
 
-Pixel draw(Camera camera, int frame, uint index) {
-    int column = int(index % uint(FRAME_WIDTH)), row = int(index / uint(FRAME_WIDTH));
+Pixel draw(Camera camera, int frame, uint quad, uint part) {
+    // Where a quad is within one row, this lets the compiler share all that depends on the row.
+    uint index = min(4u * quad + part, uint(FRAME_WIDTH * FRAME_HEIGHT - 1));
+    int row = int((FRAME_WIDTH % 4 == 0 ? 4u * quad : index) / uint(FRAME_WIDTH));
+    int column = int(index) - row * FRAME_WIDTH;
 #if IS_PITCHED
     vec2 pitch = camera.pitch;
     vec3 ray = vec3(column_slope(column), pitch + row_slope(row) * vec2(pitch.y, -pitch.x));
@@ -110,15 +115,15 @@ Pixel draw(Camera camera, int frame, uint index) {
 }
 
 void main() {
-    int frame = queue[first_in_queue + int(gl_WorkGroupID.y)];
-    uint quad = gl_GlobalInvocationID.x;
+    uint tile = queue[first_in_queue + int(gl_WorkGroupID.x)];
+    int frame = first_frame + int(tile / uint(TILES));
+    uint quad = tile % uint(TILES) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
     if (quad >= uint(QUADS)) return;
-    Camera camera = cameras[frame];
-    uint last = uint(FRAME_WIDTH * FRAME_HEIGHT - 1);
-    Pixel a = draw(camera, frame, 4u * quad);
-    Pixel b = draw(camera, frame, min(4u * quad + 1u, last));
-    Pixel c = draw(camera, frame, min(4u * quad + 2u, last));
-    Pixel d = draw(camera, frame, min(4u * quad + 3u, last));
+    Camera camera = camera_of(frame);
+    Pixel a = draw(camera, frame, quad, 0u);
+    Pixel b = draw(camera, frame, quad, 1u);
+    Pixel c = draw(camera, frame, quad, 2u);
+    Pixel d = draw(camera, frame, quad, 3u);
 
     int at = (frame - first_frame) * QUADS + int(quad);
     if (starts.x >= 0) {

@@ -11,8 +11,11 @@ from mazelab.level import layout
 from mazelab.render import atlas, classes, panels, uniforms
 from mazelab.render.egl import draw_list, memory
 
-GROUP = 64  # invocations
-TEXTURES = ("texels", "levels", "openings", "hits", "panels", "band_starts", "band_panels")
+GROUP = draw_list.TILE_PIXELS // 4  # invocations
+TEXTURES = (
+    *("cameras", "texels", "levels", "openings"),
+    *("hits", "panels", "band_starts", "band_panels"),
+)
 
 
 def compile_shader(
