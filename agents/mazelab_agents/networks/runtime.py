@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ def start_tensorflow(threads: int) -> None:
 
     threadpool_limits(1, "blas")  # Acting's products are too small to share among threads.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if platform.machine() == "x86_64":  # TensorFlow leaves it off without AVX-512, and is slower.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with _stderr_only_on_failure():
         import tensorflow as tf
