@@ -58,6 +58,7 @@ _BY_METHOD: dict[tuple[str, str], Settings] = {
     ("fast", "ppo_plus_eco"): {"r_reckoning": True, "bonus_scale": 0.15},
     ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.15},
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.02},
+    ("fast", "ppo_plus_rnd"): {"bonus_scale": 0.1},
     ("fast", "ppo_plus_map"): {
         "gamma": 0.99,
         "bonus_scale": 0.07,
