@@ -15,8 +15,10 @@ from helpers import DATA, IDS, ROOT, python
 from mazelab.cli.main import _BUILT_IN
 from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS, OBSERVATIONS
 from mazelab.env.vector_options import VECTOR_DEFAULTS
+from mazelab.lab import Lab
 from mazelab.sim.actions import ACTION_SETS
 from mazelab.task.definition import Task
+from mazelab_agents import Agent, Bonus
 
 LAYERS = [
     "errors",
@@ -36,6 +38,16 @@ LAYERS = [
     "cli",
     "__main__",
 ]
+AGENT_LAYERS = [
+    *("errors", "settings", "user_code", "scenarios", "config", "core", "presets"),
+    *("networks", "bonuses", "runs", "learner", "trainer", "train", "sweep", "agent"),
+    *("reports", "cli", "__init__"),
+]
+
+
+def parameters_of(name, function):
+    parameters = inspect.signature(function).parameters.values()
+    return [f"{name} {i} {p.replace(annotation=p.empty)}" for i, p in enumerate(parameters)]
 
 
 def public_interface():
@@ -49,15 +61,14 @@ def public_interface():
     found += [f"class {n} {name}" for n, name in enumerate(mazelab.SEGMENTATION_CLASSES)]
     found += [f"Rollout.{field.name}" for field in dataclasses.fields(mazelab_agents.Rollout)]
     found += [f"{p.__name__}.{name}" for p in (mazelab, mazelab_agents) for name in p.__all__]
-    for kind in (mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, mazelab_agents.Bonus):
+    for kind in (mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, Lab, Bonus):
         for name, method in inspect.getmembers(kind, inspect.isfunction):
             is_ours = method.__module__.startswith("mazelab")
             if is_ours and (name == "__init__" or not name.startswith("_")):
-                parameters = inspect.signature(method).parameters.values()
-                found += [
-                    f"{kind.__name__}.{name} {i} {p.replace(annotation=p.empty)}"
-                    for i, p in enumerate(parameters)
-                ]
+                found += parameters_of(f"{kind.__name__}.{name}", method)
+    for function in (mazelab_agents.train, mazelab_agents.load, Agent.act):
+        found += parameters_of(function.__qualname__, function)
+    found += [f"Agent.{name}" for name in vars(Agent) if not name.startswith("_")]
     commands = [metadata.EntryPoint(name, value, "") for name, value in _BUILT_IN.items()]
     for entry in (*commands, *metadata.entry_points(group="mazelab.commands")):
         entry.load()(parser := argparse.ArgumentParser())
@@ -94,6 +105,15 @@ def test_imports_go_one_way():
             assert package not in ("mazelab_agents", "tensorflow"), path
             if package == "mazelab" and rest and layer != "__init__":
                 assert LAYERS.index(rest[0]) <= LAYERS.index(layer), (path, rest)
+
+
+def test_the_agents_imports_go_one_way():
+    package = ROOT / "agents/mazelab_agents"
+    for path in package.rglob("*.py"):
+        layer = AGENT_LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
+        for name in imports_of(path):
+            if name.startswith("mazelab_agents."):
+                assert AGENT_LAYERS.index(name.split(".")[1]) <= layer, (path, name)
 
 
 def test_the_agent_uses_only_the_public_interface():

@@ -14,13 +14,13 @@ from mazelab_agents.core import storage
 from mazelab_agents.core.actions import positions
 from mazelab_agents.core.envs import action_table, appearance
 from mazelab_agents.core.evaluation import evaluate, sampling
+from mazelab_agents.core.inputs import from_copies
 from mazelab_agents.core.protocols import Actor, Arrays, Saved
 from mazelab_agents.core.sampler import Sampler
 from mazelab_agents.core.saved_files import find_agent, run_folder_of
 from mazelab_agents.networks.acting import compact_actor
 from mazelab_agents.networks.architecture import PatchGrid
 from mazelab_agents.networks.runtime import start_tensorflow
-from mazelab_agents.runs.inputs import from_copies
 from mazelab_agents.scenarios import canonical_scenario
 
 BUNDLED = {
@@ -47,6 +47,11 @@ class Agent:
         config = self._trained.with_copies("look")
         actions = config.action_set or self._trained.action_table.tolist()
         return appearance(config) | {"action_set": actions}
+
+    @property
+    def action_table(self) -> np.ndarray:
+        """DeepMind Lab's 7 numbers for each action that `act` may return."""
+        return self._trained.action_table
 
     def act(self, frames: np.ndarray, rewards: np.ndarray, is_first: np.ndarray) -> np.ndarray:
         """An action for each env. `rewards` came with the frames; `is_first` marks new episodes."""

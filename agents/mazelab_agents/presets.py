@@ -7,8 +7,8 @@ from typing import Any
 from mazelab import UsageError
 from mazelab._common.checks import one_of
 from mazelab_agents.config import FIELDS, Config
+from mazelab_agents.core.inputs import from_copies
 from mazelab_agents.core.saved_files import find_agent, run_folder_of
-from mazelab_agents.runs.inputs import from_copies
 from mazelab_agents.scenarios import canonical_scenario, scores_coverage
 from mazelab_agents.settings import checked, own_fields
 

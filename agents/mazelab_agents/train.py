@@ -14,13 +14,13 @@ from mazelab import UsageError
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.envs import discrete_actions, make_envs
+from mazelab_agents.core.inputs import describe_inputs, from_copies, keep_copies
 from mazelab_agents.core.protocols import ALONE, Json, Team
 from mazelab_agents.core.saved_files import checkpoints, find_agent
 from mazelab_agents.errors import TRAINING_PACKAGES, require
 from mazelab_agents.networks.runtime import start_tensorflow
 from mazelab_agents.runs import cluster
 from mazelab_agents.runs.cluster_learners import on_ray
-from mazelab_agents.runs.inputs import describe_inputs, from_copies, keep_copies
 from mazelab_agents.runs.learners import Attempt, ShouldStop, locally, supervise
 from mazelab_agents.runs.plan import Run, plan_run
 from mazelab_agents.runs.resources import runs_that_fit

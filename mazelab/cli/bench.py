@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mazelab._common.checks import real_number, whole_number
+from mazelab._common.files import replacing
 from mazelab._common.processes import available_cores, processor_name
 from mazelab.bench import egl, measure, vizdoom_peer
 from mazelab.cli.arguments import TASK_HELP, task_options
@@ -62,7 +63,8 @@ def _run(args: argparse.Namespace) -> None:
     if is_piped:
         print(text)
     elif args.json:
-        args.json.write_text(text)
+        with replacing(args.json) as draft:
+            draft.write_text(text)
 
 
 def _measure(args: argparse.Namespace) -> dict[str, Any]:

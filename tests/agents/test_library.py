@@ -13,10 +13,9 @@ import mazelab_agents
 from helpers import ROOT, assert_same, python
 from mazelab import UsageError
 from mazelab.cli.main import main
-from mazelab_agents import Bonus
+from mazelab_agents import Bonus, sweep
 from mazelab_agents.agent import Trained
 from mazelab_agents.core import storage
-from mazelab_agents.runs import sweep
 from mazelab_agents.runs.grid import plan_sweep
 from mazelab_agents.runs.plan import plan_run
 from mazelab_agents.train import complete

@@ -47,6 +47,8 @@ def test_the_table_can_show_validation_scores():
     run = record("ppo", 3, [3]) | {"valid": {"mean": 7, "error": 0.25}}
     table = tables(grouped([run]), "valid", None, {})
     assert "on valid levels" in table and "7.0 ± 0.2 (1)" in table and "3.0" not in table
+    references = {"sparse": {"random": [1, 0], "shortest path": [9, 0]}}
+    assert "random, on test levels" in tables(grouped([run]), "valid", None, references)
 
 
 def test_the_interquartile_mean_pools_tasks_and_drops_the_outer_quarters():

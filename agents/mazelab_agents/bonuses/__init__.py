@@ -1,1 +1,1 @@
-"""Exploration bonuses. Each is a `Bonus`; docs/training.md shows how to write one."""
+"""Exploration bonuses. Each is a `Bonus`; docs/library.md shows how to write one."""

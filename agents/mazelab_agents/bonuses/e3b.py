@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mazelab_agents.bonuses.base import Bonus
+from mazelab_agents.bonuses.learned import LearnedBonus
 from mazelab_agents.bonuses.moments import Moments
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
-from mazelab_agents.core.protocols import Arrays, Metrics, Team
+from mazelab_agents.core.protocols import Arrays, Metrics
 from mazelab_agents.core.rollout import Rollout
 from mazelab_agents.networks.dynamics import Dynamics
 
@@ -31,7 +31,7 @@ class Ellipses:
         return bonuses * ~is_first
 
 
-class EllipticalBonus(Bonus):
+class EllipticalBonus(LearnedBonus):
     """Pays for features that point where the episode's earlier ones have not."""
 
     transient = ("network/adam_*", "inverses")
@@ -39,12 +39,9 @@ class EllipticalBonus(Bonus):
     def __init__(self, config: Config, action_count: int) -> None:
         super().__init__(config, action_count)
         self.dynamics = Dynamics("E3B", config, action_count, has_forward=False)
+        self.optimizer = self.dynamics.optimizer
         self._ellipses = Ellipses(config.num_env, self.dynamics.size, config.e3b_ridge)
         self._paid = Moments()
-
-    def join(self, team: Team) -> None:
-        super().join(team)
-        self.dynamics.optimizer.team = team
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
         features = self.dynamics.features(rollout.frames)
@@ -58,10 +55,10 @@ class EllipticalBonus(Bonus):
         return {"inverse_loss": self.dynamics.learn(rollout, self.random)}
 
     def state(self) -> Arrays:
-        network = storage.nested(network=self.dynamics.optimizer.state())
+        network = storage.nested(network=self.optimizer.state())
         return network | {"paid": self._paid.sums, "inverses": self._ellipses.inverses}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.dynamics.optimizer.restore(storage.within("network", state))
+        self.optimizer.restore(storage.within("network", state))
         self._paid.sums[:] = state["paid"]
         self._ellipses.inverses[:] = state.get("inverses", self._ellipses.inverses)

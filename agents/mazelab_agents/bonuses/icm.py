@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mazelab_agents.bonuses.base import Bonus
+from mazelab_agents.bonuses.learned import LearnedBonus
 from mazelab_agents.config import Config
-from mazelab_agents.core.protocols import Arrays, Metrics, Team
+from mazelab_agents.core.protocols import Arrays, Metrics
 from mazelab_agents.core.rollout import Rollout
 from mazelab_agents.networks.dynamics import Dynamics
 
 
-class IntrinsicCuriosity(Bonus):
+class IntrinsicCuriosity(LearnedBonus):
     """Pays for errors in predicting the next frame's features, which learn to tell the action."""
 
     transient = ("adam_*",)
@@ -19,10 +19,7 @@ class IntrinsicCuriosity(Bonus):
     def __init__(self, config: Config, action_count: int) -> None:
         super().__init__(config, action_count)
         self._dynamics = Dynamics("ICM", config, action_count, has_forward=True)
-
-    def join(self, team: Team) -> None:
-        super().join(team)
-        self._dynamics.optimizer.team = team
+        self.optimizer = self._dynamics.optimizer
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
         limit = 1 / max(self.config.bonus_scale, 1e-9)  # The scaled bonus is at most 1.
@@ -32,7 +29,7 @@ class IntrinsicCuriosity(Bonus):
         return {"curiosity_loss": self._dynamics.learn(rollout, self.random)}
 
     def state(self) -> Arrays:
-        return self._dynamics.optimizer.state()
+        return self.optimizer.state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self._dynamics.optimizer.restore(state)
+        self.optimizer.restore(state)

@@ -6,11 +6,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mazelab_agents.bonuses.base import Bonus
+from mazelab_agents.bonuses.learned import LearnedBonus
 from mazelab_agents.bonuses.moments import Moments
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
-from mazelab_agents.core.protocols import Arrays, Metrics, Team
+from mazelab_agents.core.protocols import Arrays, Metrics
 from mazelab_agents.core.rollout import Rollout
 from mazelab_agents.networks.architecture import Tensor
 from mazelab_agents.networks.encoders import Stack, dense, nature_encoder, patch_encoder
@@ -26,7 +26,7 @@ def standardised(frames: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
     return tf.clip_by_value((tf.cast(frames, tf.float32) - mean) / deviation, -_CLIP, _CLIP)
 
 
-class Distillation(Bonus):
+class Distillation(LearnedBonus):
     """Pays for a predictor's error in copying a fixed random network, over the whole run."""
 
     transient = ("network/adam_*", "returns")
@@ -53,10 +53,6 @@ class Distillation(Bonus):
         self._minimize = self.optimizer.minimizer(self._loss, metric_count=1)
         self._pixels, self._discounted = Moments(frame.shape[1:]), Moments()
         self._returns = np.zeros(config.num_env)
-
-    def join(self, team: Team) -> None:
-        super().join(team)
-        self.optimizer.team = team
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
         frames, span = self._prepare(rollout.frames[1:]), _STEPS_PER_CALL

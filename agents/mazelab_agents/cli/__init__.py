@@ -16,7 +16,7 @@ from mazelab_agents.core.protocols import Json
 from mazelab_agents.errors import TRAINING_PACKAGES, require
 from mazelab_agents.reports.video import film
 from mazelab_agents.runs.grid import plan_sweep
-from mazelab_agents.runs.sweep import run_sweep
+from mazelab_agents.sweep import run_sweep
 
 Runner = Callable[[argparse.Namespace], int | None]
 

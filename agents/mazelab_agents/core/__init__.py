@@ -1,1 +1,1 @@
-"""Playing and scoring policies, in NumPy alone."""
+"""Playing and scoring policies, and their files, in NumPy alone."""

@@ -40,7 +40,8 @@ def tables(groups: Groups, split: str, target: float | None, references: Referen
 
     scores = [row(m, lambda _, runs: _score([run[split] for run in runs])) for m in methods]
     for policy in POLICIES if references else ():
-        scores.append([policy, *("{:.1f} ± {:.1f}".format(*references[n][policy]) for n in groups)])
+        name = policy if split == "test" else f"{policy}, on test levels"
+        scores.append([name, *("{:.1f} ± {:.1f}".format(*references[n][policy]) for n in groups)])
     steps = [["target", *(f"{targets[name]:.1f}" for name in groups)]]
     steps += [row(m, lambda name, runs: _steps_to(targets[name], runs)) for m in methods]
     parts = [f"{_SCORES.format(split)}\n", _markdown(["", *groups], scores)]

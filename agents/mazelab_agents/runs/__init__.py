@@ -1,1 +1,1 @@
-"""What surrounds the training loop: its folder, logs and processes, and sweeps of many runs."""
+"""What surrounds the training loop: its folder, logs and processes, and which runs a sweep has."""

@@ -13,10 +13,10 @@ from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.bonuses.registry import bonus_class, declaring_class
 from mazelab_agents.config import METHODS, RESUMABLE, Config
 from mazelab_agents.core import saved_files
+from mazelab_agents.core.inputs import Inputs, class_source, describe_inputs
 from mazelab_agents.core.protocols import Json
 from mazelab_agents.presets import Settings
 from mazelab_agents.runs.folder import RunFolder
-from mazelab_agents.runs.inputs import Inputs, class_source, describe_inputs
 from mazelab_agents.runs.resources import free_cores, runs_that_fit
 from mazelab_agents.runs.team import mpi_is_available
 from mazelab_agents.settings import text

@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from mazelab import UsageError
-from mazelab_agents.bonuses.base import Bonus
 from mazelab_agents.bonuses.episodic.history import History
 from mazelab_agents.bonuses.episodic.memory import EpisodicMemory
 from mazelab_agents.bonuses.episodic.places import place_accuracy
 from mazelab_agents.bonuses.episodic.r_network import RNetwork
+from mazelab_agents.bonuses.learned import LearnedBonus
 from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.envs import make_envs, moves
 from mazelab_agents.core.play import Scripted, play
-from mazelab_agents.core.protocols import Arrays, Metrics, Saved, Team
+from mazelab_agents.core.protocols import Arrays, Metrics, Saved
 from mazelab_agents.core.rollout import Rollout
 from mazelab_agents.core.saved_files import R_NETWORK_FILE, find_r_network
 
@@ -30,7 +30,7 @@ _ASSESSED_BATCHES = 16
 _R_PREFIX = "bonus/r_network"
 
 
-class EpisodicCuriosity(Bonus):
+class EpisodicCuriosity(LearnedBonus):
     """Pays for frames that the R-network finds far from most of the episode's memory."""
 
     transient = ("r_network/adam_*", "memory/*", "steps")
@@ -38,16 +38,13 @@ class EpisodicCuriosity(Bonus):
     def __init__(self, config: Config, action_count: int) -> None:
         super().__init__(config, action_count)
         self.network = RNetwork(config)
+        self.optimizer = self.network.optimizer
         is_fifo = config.memory_replacement == "fifo"
         self.memory = EpisodicMemory(
             config.num_env, config.memory_size, config.embedding_size, is_fifo
         )
         if config.r_networks_path:
             self._load_network(find_r_network(config.r_networks_path))
-
-    def join(self, team: Team) -> None:
-        super().join(team)
-        self.network.optimizer.team = team
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
         def visit(frames: np.ndarray, is_first: np.ndarray) -> np.ndarray:
@@ -77,7 +74,7 @@ class EpisodicCuriosity(Bonus):
             "entries": self.memory.entries,
             "stored": self.memory.stored,
         }
-        return storage.nested(r_network=self.network.optimizer.state(), memory=memory)
+        return storage.nested(r_network=self.optimizer.state(), memory=memory)
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.network.restore(storage.within("r_network", state))
@@ -154,7 +151,7 @@ class OfflineCuriosity(EpisodicCuriosity):
             )
             if self.team.rank == 0:
                 log.info("R-network, round %d of %d: accuracy %.3f", number + 1, rounds, accuracy)
-                arrays = storage.nested(**{_R_PREFIX: self.network.optimizer.state()})
+                arrays = storage.nested(**{_R_PREFIX: self.optimizer.state()})
                 storage.save_arrays(path, {"rounds": number + 1}, arrays)
 
     def _random_walks(self, seed: int, rounds: int, random: np.random.Generator) -> History:
