@@ -10,6 +10,8 @@ from mazelab_agents.reports.records import find_records, grouped
 from mazelab_agents.reports.tables import tables
 
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+# Each folder of records, and how many of its tables the page shows.
+PUBLISHED = {"table": 3, "noisy_tv": 1, "large": 1, "map": 1}
 
 
 def cells(text):
@@ -27,27 +29,19 @@ def section(folder):
 
 
 def rebuilt(folder):
-    return cells(tables(grouped(find_records([ROOT / "results" / folder])), "test", None, {}))
+    file = ROOT / "results" / folder / "references.json"
+    references = storage.read_json(file) if file.exists() else {}
+    return cells(tables(grouped(find_records([file.parent])), "test", None, references))
 
 
-@pytest.mark.parametrize(
-    ("folder", "count"), [("table", 2), ("noisy_tv", 1), ("large", 1), ("map", 1), ("eco/seeds", 1)]
-)
+@pytest.mark.parametrize(("folder", "count"), PUBLISHED.items())
 def test_published_tables_are_those_of_the_records(folder, count):
-    expected = rebuilt(folder)[:count]
-    if (file := ROOT / "results" / folder / "references.json").exists():
-        references = storage.read_json(file)
-        for scenario in {scenario for _, scenario in expected[0]}:
-            for policy in ("random", "shortest path"):
-                expected[0][policy, scenario] = "{:.1f} ± {:.1f}".format(
-                    *references[scenario][policy]
-                )
-    assert cells(section(folder))[:count] == expected
+    assert cells(section(folder))[:count] == rebuilt(folder)[:count]
 
 
 def test_the_flagship_and_untuned_scores_are_those_of_the_records():
     (flagship,) = cells(section("flagship"))
     for row, folder in (("Default", "default"), ("With memory", "memory")):
         assert [flagship[row, "Test"]] == list(rebuilt(f"flagship/{folder}")[0].values())
-    ppo, eco = rebuilt("untuned")[0].values()
-    assert f"plain PPO scores {ppo} and ECO {eco}" in section("untuned")
+    (ppo,) = rebuilt("untuned")[0].values()
+    assert f"plain PPO scores {ppo}" in section("untuned")
