@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from helpers import ROOT
 from mazelab.cli.main import main
@@ -56,8 +57,15 @@ def test_the_interquartile_mean_pools_tasks_and_drops_the_outer_quarters():
     assert low < value == (1 + 2 + 3 + 4) / 4 < high
 
 
-def test_tasks_are_resampled_apart_and_a_lone_seed_stays():
-    assert interquartile_mean([np.array([1, 1]), np.array([7])]) == (3, 3, 3)
+def test_with_equal_seeds_it_is_the_trimmed_mean():
+    scores = np.random.default_rng(0).normal(size=(7, 3))
+    expected = stats.trim_mean(scores.ravel(), 0.25)
+    assert interquartile_mean(list(scores)).value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seeds", [2, 10])
+def test_tasks_weigh_the_same_and_are_resampled_apart(seeds):
+    assert interquartile_mean([np.ones(seeds), np.array([7])]) == pytest.approx((4, 4, 4))
     assert np.isnan(interquartile_mean([np.array([1]), np.array([7])])[1:]).all()
 
 

@@ -26,8 +26,19 @@ def mean_over_seeds(curves: np.ndarray) -> Estimate:
 
 
 def interquartile_mean(samples: Sequence[np.ndarray]) -> Estimate:
-    """Of all the tasks' runs, without the lowest and the highest quarter."""
-    return _bootstrap(lambda each: stats.trim_mean(np.concatenate(each, -1), 0.25, -1), samples)
+    """Of all the tasks' runs, without the lowest and the highest quarter.
+
+    Tasks weigh the same, or a method's score would depend on where it has more seeds.
+    """
+    weights = np.concatenate([np.full(len(s), 1 / len(s) / len(samples)) for s in samples])
+    cut = len(weights) // 4 / len(weights)  # whole runs, as in rliable
+
+    def middle(each: Sequence[np.ndarray]) -> np.ndarray:
+        scores = np.concatenate(each, -1)
+        tops = weights[scores.argsort()].cumsum(-1).clip(cut, 1 - cut)
+        return np.average(np.sort(scores), -1, np.diff(tops, prepend=cut))
+
+    return _bootstrap(middle, samples)
 
 
 def probability_of_improvement(x: Sequence[np.ndarray], y: Sequence[np.ndarray]) -> Estimate:
