@@ -128,10 +128,15 @@ def defaults(settings: Settings, bonus: type) -> Settings:
 
 
 def _spread(values: Settings, learners: int) -> Settings:
-    """Each learner has a lone one's envs, so updates are fewer, and take longer steps."""
+    """Each learner has a lone one's envs, so updates are fewer, and take longer steps.
+
+    A pair needs twice the policy's rate to keep up. Beyond that, the usual square root is safer.
+    """
     return {
         "num_env": values["num_env"] * learners,
-        "learning_rate": values["learning_rate"] * math.sqrt(learners),
+        "learning_rate": values["learning_rate"] * math.sqrt(2 * learners),
+        "r_learning_rate": values["r_learning_rate"] * math.sqrt(learners),
+        "r_warmup": max(values["r_warmup"] // learners, values["r_interval"]),
     }
 
 

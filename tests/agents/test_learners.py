@@ -18,6 +18,7 @@ from mazelab_agents.core.protocols import ALONE
 from mazelab_agents.core.rollout import Rollout
 from mazelab_agents.networks.policy import Policy
 from mazelab_agents.networks.ppo import PPO
+from mazelab_agents.presets import configure
 from mazelab_agents.runs import cluster, plan
 from mazelab_agents.runs.learners import locally, supervise
 from mazelab_agents.runs.plan import plan_run
@@ -163,6 +164,15 @@ def test_ray_reserves_cpus_gpus_and_memory():
     assert cluster.shared_out(compact, 4, nodes)["CPU"] == 1
     with pytest.raises(UsageError, match="too little memory for 20"):
         cluster.shared_out(compact, 20, nodes)
+
+
+def test_a_larger_batch_takes_longer_steps_and_warms_up_as_soon():
+    one, two = (configure({"learners": count}) for count in (1, 2))
+    assert two.learning_rate == 2 * one.learning_rate and two.r_learning_rate > one.r_learning_rate
+    assert two.r_warmup * two.num_env == one.r_warmup * one.num_env
+    assert configure({"learners": 2, "learning_rate": 1e-4}).learning_rate == 1e-4
+    paper = configure({"learners": 2, "preset": "paper"})
+    assert paper.r_warmup == paper.r_interval  # or an untrained R-network would pay the bonus
 
 
 def test_a_lone_run_takes_the_free_cores_and_keeps_their_number(tmp_path, monkeypatch):
