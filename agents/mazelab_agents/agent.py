@@ -26,6 +26,7 @@ from mazelab_agents.scenarios import canonical_scenario
 BUNDLED = {
     None: Path(__file__).with_name("sparse_doors.npz"),
     "map": Path(__file__).with_name("sparse_doors_map.npz"),
+    "map-lab": Path(__file__).with_name("sparse_doors_map_lab.npz"),
 }
 
 

@@ -1,6 +1,7 @@
 """Each published score is its record's, in its own cell."""
 
 import re
+from statistics import median
 
 import pytest
 
@@ -11,7 +12,7 @@ from mazelab_agents.reports.tables import tables
 
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
 # Each folder of records, and how many of its tables the page shows.
-PUBLISHED = {"table": 3, "noisy_tv": 1, "large": 1, "map": 1}
+PUBLISHED = {"table": 3, "noisy_tv": 1, "large": 1, "map": 1, "published": 1}
 
 
 def cells(text):
@@ -45,3 +46,15 @@ def test_the_flagship_and_untuned_scores_are_those_of_the_records():
         assert [flagship[row, "Test"]] == list(rebuilt(f"flagship/{folder}")[0].values())
     (ppo,) = rebuilt("untuned")[0].values()
     assert f"plain PPO scores {ppo}" in section("untuned")
+
+
+def test_what_eco_depends_on_is_in_the_records():
+    def median_of_five(folder):
+        records = find_records([ROOT / "results" / folder])
+        return median(r["test"]["mean"] for r in records if r["config"]["run_number"] <= 5)
+
+    one, two = map(median_of_five, ("table/ppo_plus_eco/sparseplusdoors", "eco/learners"))
+    (untied,) = rebuilt("eco/untied")[0].values()
+    text = " ".join(section("eco/").split())
+    assert f"median of {one:.1f}, and with two learners {two:.1f}." in text
+    assert f"scores {untied}" in text

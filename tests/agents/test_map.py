@@ -91,7 +91,7 @@ def test_labels_by_hand():
 
 PLAY = """
 import sys, gymnasium as gym, numpy as np, mazelab_agents
-agent = mazelab_agents.load("map", seed=0)
+agent = mazelab_agents.load(sys.argv[1], seed=0)
 envs = gym.make_vec("MazeLab-SparseDoors-v0", 24, split="test", **agent.env_options)
 frames, rewards, score = envs.reset(seed=0)[0], np.zeros(24), 0
 for step in range(1800):
@@ -101,8 +101,9 @@ print(score, "tensorflow" in sys.modules)
 """
 
 
-def test_the_bundled_agent_plays_well_from_frames_and_rewards_alone():
-    score, has_tensorflow = python("-c", PLAY).stdout.split()
+@pytest.mark.parametrize("name", ["map", "map-lab"])
+def test_a_bundled_agent_plays_well_from_frames_and_rewards_alone(name):
+    score, has_tensorflow = python("-c", PLAY, name).stdout.split()
     assert float(score) > 60 and has_tensorflow == "False"
 
 

@@ -53,7 +53,7 @@ def train(parser: argparse.ArgumentParser) -> Runner:
 def evaluate(parser: argparse.ArgumentParser) -> Runner:
     """Score a trained agent on held-out levels, and film it."""
     parser.add_argument(
-        "run", nargs="?", help="a run's folder or .npz, or map (default: the bundled ECO agent)"
+        "run", nargs="?", help="a run's folder or .npz, map or map-lab (default: the ECO agent)"
     )
     parser.add_argument(
         "--episodes", type=_positive, default=200, help="one per level (default: 200)"
