@@ -54,7 +54,8 @@ def test_what_eco_depends_on_is_in_the_records():
         return median(r["test"]["mean"] for r in records if r["config"]["run_number"] <= 5)
 
     one, two = map(median_of_five, ("table/ppo_plus_eco/sparseplusdoors", "eco/learners"))
-    (untied,) = rebuilt("eco/untied")[0].values()
     text = " ".join(section("eco/").split())
     assert f"median of {one:.1f}, and with two learners {two:.1f}." in text
-    assert f"scores {untied}" in text
+    for folder, words in (("untied", "scores"), ("unreckoned", "scores"), ("unreckoned_tv", "and")):
+        (score,) = rebuilt(f"eco/{folder}")[0].values()
+        assert f"{words} {score}" in text

@@ -101,10 +101,11 @@ print(score, "tensorflow" in sys.modules)
 """
 
 
-@pytest.mark.parametrize("name", ["map", "map-lab"])
-def test_a_bundled_agent_plays_well_from_frames_and_rewards_alone(name):
+# Each floor is over three standard errors of 24 levels below the agent's score. Random scores 2.
+@pytest.mark.parametrize(("name", "floor"), [("map", 60), ("map-lab", 45)])
+def test_a_bundled_agent_plays_well_from_frames_and_rewards_alone(name, floor):
     score, has_tensorflow = python("-c", PLAY, name).stdout.split()
-    assert float(score) > 60 and has_tensorflow == "False"
+    assert float(score) > floor and has_tensorflow == "False"
 
 
 @pytest.mark.parametrize(("part", "row"), [("trail", reading._DWELT), ("recall", reading._GOAL)])
