@@ -37,7 +37,9 @@ def assert_ends_as_the_release_did(method):
     assert "Resuming from step 384" in (folder.path / "log.txt").read_text()
     found = weights(folder)
     for name, array in storage.load_arrays(whole / "agent.npz").arrays.items():
-        assert found[name] == pytest.approx(array, abs=5e-5), name
+        # The embedding's bias cancels in a distance, so Adam moves it by rounding errors alone.
+        slack = 1e-3 if name == "bonus/r_network/weight_3" else 5e-5
+        assert found[name] == pytest.approx(array, abs=slack), name
     progress = read_columns(whole / "progress.csv")
     for column in ("total_timesteps", "eprewmean", "bonus_mean", "value_loss"):
         expected = pytest.approx(progress[column], rel=1e-3, nan_ok=True)

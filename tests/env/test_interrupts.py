@@ -19,12 +19,15 @@ def interrupt():
         pytest.skip("uses an interval timer")
     moments, came = random.Random(0), []
 
+    def repeat(work):  # Python 3.13.0 lets an interrupt out of a `while` directly inside a `with`.
+        signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-5, 4e-3))
+        while not came:
+            work()
+
     def run(work):
         came.clear()
         with contextlib.suppress(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-5, 4e-3))
-            while not came:
-                work()
+            repeat(work)
 
     handlers = {
         signal.SIGINT: signal.default_int_handler,
