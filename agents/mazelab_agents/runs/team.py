@@ -21,7 +21,7 @@ LOOPBACK = "127.0.0.1"
 LOST_STATUS = 75  # of a learner that has lost another
 
 _SPIN_SECONDS = 0.02  # Most waits are shorter, and waking from sleep would lengthen them.
-_NAP_SECONDS = 0.0001
+_NAP_SHARE = 0.005  # of the wait so far
 
 
 def mpi_is_available() -> bool:
@@ -72,10 +72,10 @@ class MpiTeam:
     def _call(self, start: Any, *arguments: object) -> None:
         """MPI's own waiting never lets go of its core, which another learner may need."""
         try:
-            request, spin_until = start(*arguments), time.monotonic() + _SPIN_SECONDS
+            request, began = start(*arguments), time.monotonic()
             while not request.Test():
-                if time.monotonic() > spin_until:
-                    time.sleep(_NAP_SECONDS)
+                if (waited := time.monotonic() - began) > _SPIN_SECONDS:
+                    time.sleep(waited * _NAP_SHARE)
                 else:
                     os.sched_yield()
         except self._mpi.Exception:
