@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import stats
 
 from helpers import ROOT
 from mazelab.cli.main import main
-from mazelab_agents.reports.records import grouped
+from mazelab_agents.reports.charts import draw_curves, draw_time
+from mazelab_agents.reports.records import find_records, grouped
 from mazelab_agents.reports.statistics import (
     interquartile_mean,
     mean_over_seeds,
@@ -96,6 +98,13 @@ def test_a_figure_is_a_file_in_its_suffixs_format(tmp_path, name, start):
     assert main(["plot", str(ROOT / "results/noisy_tv"), "-o", str(tmp_path / "new" / name)]) == 0
     (file,) = (tmp_path / "new").iterdir()
     assert file.name == name and file.read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("draw", [draw_curves, draw_time])
+def test_a_sweeps_long_labels_stay_on_the_page(tmp_path, draw):
+    draw(find_records([ROOT / "results/tuning"]), tmp_path / "a.png")
+    ink = np.array(Image.open(tmp_path / "a.png").convert("L")) < 255
+    assert ink.any() and not ink[:, [0, -1]].any() and not ink[[0, -1]].any()
 
 
 def test_a_figure_says_what_its_curves_and_bands_are(tmp_path, capsys):

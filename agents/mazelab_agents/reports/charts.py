@@ -16,6 +16,7 @@ from mazelab_agents.reports.statistics import mean_over_seeds
 from mazelab_agents.runs.timing import PHASES
 
 _PANELS_ACROSS = 4
+_LETTER = 0.08  # Inches, roughly. A sweep's labels list its settings, and can be long.
 _STYLE: Any = {
     "text.parse_math": False,  # A user's names may hold dollar signs.
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
@@ -46,10 +47,22 @@ def draw_curves(records: list[Record], path: Path, curve: str = "train") -> None
                     has_band |= len(curves) > 1
             axes.set_xlim(left=0)
         if legend:
-            placed: Any = {"loc": "outside lower center", "ncols": min(2 * across, 4)}
-            title = _BAND if has_band else None
-            figure.legend(legend.values(), legend, title=title, frameon=False, **placed)
-        figure.savefig(path, dpi=100)
+            _hang_legend(figure, legend, _BAND if has_band else None)
+        figure.savefig(path, dpi=100, bbox_inches="tight")
+
+
+def _hang_legend(figure: Figure, lines: dict[str, Line2D], title: str | None) -> None:
+    """Under the figure, so that a long legend makes the page larger, not the panels smaller."""
+    column = 0.8 + _LETTER * max(map(len, lines))
+    figure.legend(
+        lines.values(),
+        lines,
+        title=title,
+        frameon=False,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=int(np.clip(figure.get_figwidth() // column, 1, 4)),
+    )
 
 
 def _draw_mean(axes: Axes, curves: list[np.ndarray], number: int) -> Line2D:
@@ -71,7 +84,8 @@ def draw_time(records: list[Record], path: Path) -> None:
         [max(sum(run["steps"] for run in runs), 1) / 1e6 for runs in by_method.values()]
     )
     with matplotlib.rc_context(_STYLE):
-        figure = Figure((8, 1.6 + 0.45 * len(by_method)), layout="constrained")
+        width = 6.5 + _LETTER * max(map(len, by_method))
+        figure = Figure((width, 1.6 + 0.45 * len(by_method)), layout="constrained")
         axes, start = figure.add_subplot(), np.zeros(len(by_method))
         for phase in PHASES:
             seconds = [sum(run["seconds"][phase] for run in runs) for runs in by_method.values()]
