@@ -48,6 +48,12 @@ def test_the_flagship_and_untuned_scores_are_those_of_the_records():
     assert f"plain PPO scores {ppo}" in section("untuned")
 
 
+def test_the_score_on_held_out_looks_is_the_records():
+    (table,) = cells(section("generalisation"))
+    (score,) = rebuilt("generalisation")[0].values()
+    assert f"{table['`random`', 'On held-out random looks']} (1)" == score
+
+
 def test_what_eco_depends_on_is_in_the_records():
     def median_of_five(folder):
         records = find_records([ROOT / "results" / folder])
