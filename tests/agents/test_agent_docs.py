@@ -48,6 +48,12 @@ def test_the_flagship_and_untuned_scores_are_those_of_the_records():
     assert f"plain PPO scores {ppo}" in section("untuned")
 
 
+@pytest.mark.parametrize("policy", ["plain", "recurrent"])
+def test_the_memory_maze_scores_are_those_of_the_records(policy):
+    (table,) = cells(section("memory"))
+    assert [table[f"Our {policy} PPO", "Score"]] == list(rebuilt(f"memory/{policy}")[0].values())
+
+
 def test_the_score_on_held_out_looks_is_the_records():
     (table,) = cells(section("generalisation"))
     (score,) = rebuilt("generalisation")[0].values()
