@@ -8,6 +8,7 @@ import json
 import statistics
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,10 @@ def bench(parser: argparse.ArgumentParser) -> Runner:
 
 def _run(args: argparse.Namespace) -> None:
     is_piped = args.json == _STDOUT
-    with contextlib.redirect_stdout(sys.stderr if is_piped else sys.stdout):
+    with (
+        contextlib.redirect_stdout(sys.stderr if is_piped else sys.stdout),
+        warnings.catch_warnings(),
+    ):
         text = json.dumps({"format": 1} | _measure(args), indent=1)
     if is_piped:
         print(text)
@@ -76,6 +80,7 @@ def _measure(args: argparse.Namespace) -> dict[str, Any]:
     choice = choose(
         options.renderer, options.devices, _CPU_BATCH * args.width * args.height, available_cores()
     )
+    warnings.filterwarnings("ignore", "EGL found no GPU")  # Each env would say it again.
     is_gpu = any(device.is_hardware for device in choice.devices)
     count = args.num_envs if args.num_envs is not None else _GPU_BATCH if is_gpu else _CPU_BATCH
     count = whole_number("--num-envs", count, 2)

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import warnings
 
 import cv2
 import psutil
@@ -168,7 +169,8 @@ def test_bench(run, tmp_path):
     assert {"reset, cold", "reset, warm", "reset, no cache"} < samples.keys()
 
 
-def test_bench_tells_a_gpus_owner_everything_as_json(run, egl):
+def test_bench_tells_a_gpus_owner_everything_as_json(run, egl, recwarn):
+    warnings.simplefilter("always")
     said = run("bench", "--renderer=egl", "--num-envs=4", "--seconds=0.02", "--width=32", "--json")
     rates, phases, level, pitched = json.loads(said[said.index("{") : said.rindex("}") + 1])[
         "egl"
@@ -177,6 +179,7 @@ def test_bench_tells_a_gpus_owner_everything_as_json(run, egl):
     assert list(phases) == ["simulation", "upload", "drawing", "read-back"]
     assert all(errors["mean error, of 255"] < 2 for errors in (level, pitched))
     assert pitched["mean error, of 255"] > 0  # The renderers round differently.
+    assert sum("found no GPU" in str(warning.message) for warning in recwarn) <= 1
 
 
 @pytest.fixture
