@@ -21,7 +21,7 @@ from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.main import Runner
 from mazelab.env import notice
 from mazelab.env.options import read_options
-from mazelab.render.choice import RENDERERS, choose
+from mazelab.render.choice import NO_GPU_WARNING, RENDERERS, choose
 
 _CACHES = ("cold", "warm", "no cache")
 _GPU_BATCH, _CPU_BATCH = 4096, 256
@@ -80,7 +80,7 @@ def _measure(args: argparse.Namespace) -> dict[str, Any]:
     choice = choose(
         options.renderer, options.devices, _CPU_BATCH * args.width * args.height, available_cores()
     )
-    warnings.filterwarnings("ignore", "EGL found no GPU")  # Each env would say it again.
+    warnings.filterwarnings("ignore", NO_GPU_WARNING)  # Each env would say it again.
     is_gpu = any(device.is_hardware for device in choice.devices)
     count = args.num_envs if args.num_envs is not None else _GPU_BATCH if is_gpu else _CPU_BATCH
     count = whole_number("--num-envs", count, 2)

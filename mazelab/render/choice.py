@@ -12,6 +12,7 @@ from mazelab.render.egl.devices import Device, egl_devices, visible_gpus
 from mazelab.render.optics import Optics
 
 RENDERERS = ("auto", "cpu", "egl")
+NO_GPU_WARNING = "EGL found no GPU"  # its first words, to filter it by
 
 # Estimates, not measurements. A GPU step has a fixed cost, and its read-back limits it to about
 # what a few cores draw.
@@ -67,7 +68,7 @@ def _requested(numbers: tuple[int, ...]) -> tuple[Device, ...]:
         return (gpus[0],)
     if not numbers and software:
         warnings.warn(
-            f"EGL found no GPU, so it draws in software ({software[0].renderer}), which is many "
+            f"{NO_GPU_WARNING}, so it draws in software ({software[0].renderer}), which is many "
             'times slower than renderer="cpu". `mazelab doctor` lists the devices.',
             RuntimeWarning,
             stacklevel=2,
