@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mazelab._common.checks import bounded, chosen
 from mazelab.errors import UsageError
+from mazelab.support.checks import bounded, chosen
 
 MIN_FRAME, MAX_FRAME = 8, 2048  # pixels a side
 

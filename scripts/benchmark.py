@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmark_plan import COMPARISONS, Case
-from mazelab._common.processes import processor_name
+from mazelab.support.processes import processor_name
 
 _PACKAGES = "mazelab", "numba", "numpy", "gymnasium", "vizdoom", "miniworld"
 _VARIABLES = {

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import psutil
 
-from mazelab._common.processes import available_cores
 from mazelab.bench.measure import reset_seconds, staggered_rate, vector_rate
 from mazelab.env.options import read_options
 from mazelab.env.vector import MazeVectorEnv
 from mazelab.level.store.database import Database
 from mazelab.level.store.pregenerate import fill
+from mazelab.support.processes import available_cores
 
 BASE = {
     "name": "SparseDoors",

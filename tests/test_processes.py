@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from helpers import python
-from mazelab._common import processes
+from mazelab.support import processes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
 

@@ -1,7 +1,6 @@
 """What programs may rely on. These lists only ever grow."""
 
 import argparse
-import ast
 import dataclasses
 import inspect
 import json
@@ -11,7 +10,7 @@ import gymnasium as gym
 
 import mazelab
 import mazelab_agents
-from helpers import DATA, IDS, ROOT, python
+from helpers import DATA, IDS, ROOT, imports_of, python
 from mazelab.cli.main import _BUILT_IN
 from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS, OBSERVATIONS
 from mazelab.env.vector_options import VECTOR_DEFAULTS
@@ -23,7 +22,7 @@ from mazelab_agents import Agent, Bonus
 LAYERS = [
     "errors",
     "catalog",
-    "_common",
+    "support",
     "jit",
     "level",
     "scene",
@@ -37,11 +36,6 @@ LAYERS = [
     "bench",
     "cli",
     "__main__",
-]
-AGENT_LAYERS = [
-    *("errors", "settings", "user_code", "scenarios", "config", "core", "presets"),
-    *("networks", "bonuses", "runs", "learner", "trainer", "train", "sweep", "agent"),
-    *("reports", "cli", "__init__"),
 ]
 
 
@@ -90,14 +84,6 @@ def test_importing_loads_nothing_heavy():
     )
 
 
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
 def test_imports_go_one_way():
     for path in (ROOT / "mazelab").rglob("*.py"):
         layer = path.relative_to(ROOT / "mazelab").parts[0].removesuffix(".py")
@@ -105,18 +91,3 @@ def test_imports_go_one_way():
             assert package not in ("mazelab_agents", "tensorflow"), path
             if package == "mazelab" and rest and layer != "__init__":
                 assert LAYERS.index(rest[0]) <= LAYERS.index(layer), (path, rest)
-
-
-def test_the_agents_imports_go_one_way():
-    package = ROOT / "agents/mazelab_agents"
-    for path in package.rglob("*.py"):
-        layer = AGENT_LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
-        for name in imports_of(path):
-            if name.startswith("mazelab_agents."):
-                assert AGENT_LAYERS.index(name.split(".")[1]) <= layer, (path, name)
-
-
-def test_the_agent_uses_only_the_public_interface():
-    used = {name for path in (ROOT / "agents").rglob("*.py") for name in imports_of(path)}
-    parts = {name.split(".")[1] for name in used if name.startswith("mazelab.")}
-    assert parts <= {*mazelab.__all__, "_common", "jit"}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mazelab import UsageError
-from mazelab._common.checks import one_of
+from mazelab.support.checks import one_of
 from mazelab_agents.config import FIELDS, Config
 from mazelab_agents.core.inputs import from_copies
 from mazelab_agents.core.saved_files import find_agent, run_folder_of

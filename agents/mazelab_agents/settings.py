@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mazelab import UsageError
-from mazelab._common import checks
+from mazelab.support import checks
 
 T = TypeVar("T")
 ActionSet = str | tuple[tuple[float, ...], ...]

@@ -7,11 +7,11 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from mazelab._common.checks import whole_number
 from mazelab.adapters.making import make_batch
 from mazelab.env.base import Info, Observation
 from mazelab.env.single import MazeEnv
 from mazelab.errors import UsageError
+from mazelab.support.checks import whole_number
 
 
 class MazeVecEnv(VecEnv):

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mazelab._common.files import read_text, replacing
 from mazelab.errors import UsageError
+from mazelab.support.files import atomic_write, read_text
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ _PAIR = re.compile(r"(\w+) *= *([^\s,;]+)")
 
 def write_log(path: Path, settings: Mapping[str, Any], actions: Sequence[str]) -> None:
     header = " ".join(f"{key}={settings[key]}" for key in _SETTINGS if settings[key] is not None)
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text("\n".join([f"# format={_FORMAT} {header}", *actions, ""]))
 
 

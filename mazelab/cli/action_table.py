@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from mazelab._common.files import read_text
 from mazelab.errors import UsageError
 from mazelab.sim.actions import ACTION_SETS, ActionSet, read_action_set
+from mazelab.support.files import read_text
 
 ACTION_SET_HELP = f"{', '.join(ACTION_SETS)}; or a file with 7 numbers for each action"
 

@@ -13,15 +13,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mazelab._common.checks import real_number, whole_number
-from mazelab._common.files import replacing
-from mazelab._common.processes import available_cores, processor_name
 from mazelab.bench import egl, measure, vizdoom_peer
 from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.main import Runner
 from mazelab.env import notice
 from mazelab.env.options import read_options
 from mazelab.render.choice import NO_GPU_WARNING, RENDERERS, choose
+from mazelab.support.checks import real_number, whole_number
+from mazelab.support.files import atomic_write
+from mazelab.support.processes import available_cores, processor_name
 
 _CACHES = ("cold", "warm", "no cache")
 _GPU_BATCH, _CPU_BATCH = 4096, 256
@@ -67,7 +67,7 @@ def _run(args: argparse.Namespace) -> None:
     if is_piped:
         print(text)
     elif args.json:
-        with replacing(args.json) as draft:
+        with atomic_write(args.json) as draft:
             draft.write_text(text)
 
 

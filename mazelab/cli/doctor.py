@@ -4,13 +4,13 @@ import argparse
 import platform
 from importlib import metadata
 
-from mazelab._common.processes import available_cores, memory_limit, processor_name
 from mazelab.bench.measure import vector_rate
 from mazelab.cli.cache import add_cache_flag, describe
 from mazelab.cli.main import Runner
 from mazelab.errors import MazeLabError, RendererError
 from mazelab.render.choice import choose
 from mazelab.render.egl.devices import egl_devices, visible_gpus
+from mazelab.support.processes import available_cores, memory_limit, processor_name
 
 _PACKAGES = ("mazelab", "gymnasium", "numpy", "numba", "moderngl", "tensorflow", "pygame-ce", "ray")
 _BATCH = 256

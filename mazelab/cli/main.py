@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from importlib import metadata
 
 import mazelab
-from mazelab._common.checks import one_of
-from mazelab._common.processes import interrupts_deferred
 from mazelab.errors import MazeLabError, UsageError
+from mazelab.support.checks import one_of
+from mazelab.support.processes import interrupts_deferred
 
 Runner = Callable[[argparse.Namespace], int | None]
 

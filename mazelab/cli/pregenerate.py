@@ -7,8 +7,6 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
-from mazelab._common.checks import whole_number
-from mazelab._common.processes import available_cores
 from mazelab.catalog import CUSTOM
 from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.cache import add_cache_flag, opened_database
@@ -18,6 +16,8 @@ from mazelab.errors import UsageError
 from mazelab.level.source import DEFAULT_POOL, EVALUATION_POOL, MAX_LEVELS, SPLITS, LevelSource
 from mazelab.level.store.database import SIZE_LIMIT
 from mazelab.level.store.pregenerate import fill
+from mazelab.support.checks import whole_number
+from mazelab.support.processes import available_cores
 
 
 def pregenerate(parser: argparse.ArgumentParser) -> Runner:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from mazelab._common.checks import whole_number
 from mazelab.cli.action_log import as_actions, read_log
 from mazelab.cli.action_table import ACTION_SET_HELP, given_action_set
 from mazelab.cli.arguments import add_episode_flags, frame_size, started_env
 from mazelab.cli.main import Runner
 from mazelab.errors import UsageError
+from mazelab.support.checks import whole_number
 from mazelab.video.recorder import Recorder
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mazelab._common.checks import one_of
-from mazelab._common.files import replacing
 from mazelab.catalog import CUSTOM, PREFIX, task_files
 from mazelab.cli.arguments import add_episode_flags, frame_size, started_env
 from mazelab.cli.main import Runner
+from mazelab.support.checks import one_of
+from mazelab.support.files import atomic_write
 from mazelab.task.lookup import built_in
 
 
@@ -51,7 +51,7 @@ def show(parser: argparse.ArgumentParser) -> Runner:
         side = 2 * args.height
         plan = cv2.resize(env.top_down(min(side, 2048), min(side, 2048)), (side, side))
         image = np.hstack([plan, np.vstack([np.hstack(views[:2]), np.hstack(views[2:])])])
-        with replacing(args.output) as draft:
+        with atomic_write(args.output) as draft:
             draft.write_bytes(cv2.imencode(suffix, image[..., ::-1])[1].tobytes())
         print(f"Wrote {args.output}")
 

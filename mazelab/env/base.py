@@ -15,7 +15,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from mazelab._common.processes import interrupts_deferred
 from mazelab.env import snapshot
 from mazelab.env.actions import Actions
 from mazelab.env.batch import Group
@@ -31,6 +30,7 @@ from mazelab.level.plan import Plan
 from mazelab.render.base import Frames
 from mazelab.render.choice import Choice, choose
 from mazelab.sim.rules.table import TICKS_PER_SECOND
+from mazelab.support.processes import interrupts_deferred
 from mazelab.task.definition import Task
 
 log = logging.getLogger(__name__)

@@ -2,12 +2,12 @@
 
 import numbers
 
-from mazelab._common.checks import whole_number
 from mazelab.env.options import Options
 from mazelab.env.spaces import observation_boxes
 from mazelab.errors import UsageError
 from mazelab.level.generators.textmap import MapLike, load_map
 from mazelab.level.plan import LOOKS, Plan
+from mazelab.support.checks import whole_number
 from mazelab.task.definition import Task
 from mazelab.task.lookup import find_task
 

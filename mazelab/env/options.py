@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from mazelab._common.checks import flag, one_of, real_number, whole_number
 from mazelab.catalog import CUSTOM, PREFIX
 from mazelab.env.probes import PROBES
 from mazelab.errors import UnknownKeywordError, UsageError
@@ -23,6 +22,7 @@ from mazelab.render.overlays import NOISY_TVS
 from mazelab.scene import MAX_FRAME, MIN_FRAME
 from mazelab.sim.actions import MAX_REPEAT, ActionSet, read_action_set
 from mazelab.sim.rules.table import MAX_SECONDS, MIN_SECONDS, ticks_in
+from mazelab.support.checks import flag, one_of, real_number, whole_number
 from mazelab.task.definition import Task
 from mazelab.task.lookup import built_in, custom_tasks, task_id
 

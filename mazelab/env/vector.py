@@ -7,7 +7,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from mazelab._common.checks import whole_number
 from mazelab.env.base import METADATA, WINDOW_SIZE, BaseEnv, Info, Observation, Observed, exclusive
 from mazelab.env.batch import Finals, Group
 from mazelab.env.host import Host, LocalHost
@@ -23,6 +22,7 @@ from mazelab.env.workers.pool import WorkerPool
 from mazelab.errors import UsageError
 from mazelab.level.generators.textmap import MapLike
 from mazelab.render.base import Frames
+from mazelab.support.checks import whole_number
 from mazelab.task.lookup import TaskLike
 
 Stepped = tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]

@@ -6,12 +6,12 @@ from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
-from mazelab._common.checks import flag, one_of, real_number, whole_number
-from mazelab._common.processes import available_cores, memory_limit
 from mazelab.env.lender import SLOTS
 from mazelab.env.options import Options
 from mazelab.env.spaces import observation_boxes
 from mazelab.errors import UsageError
+from mazelab.support.checks import flag, one_of, real_number, whole_number
+from mazelab.support.processes import available_cores, memory_limit
 
 VECTOR_DEFAULTS: dict[str, Any] = {
     "num_threads": None,

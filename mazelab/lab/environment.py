@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from mazelab._common.checks import one_of, whole_number
 from mazelab.errors import LabError, UsageError
 from mazelab.lab.game import Game
 from mazelab.lab.observations import OBSERVATIONS, readers
 from mazelab.lab.settings import Settings
 from mazelab.sim.actions import as_controls, checked_row
+from mazelab.support.checks import one_of, whole_number
 
 READABLE, WRITABLE, READ_WRITABLE, LISTABLE = 1, 2, 3, 4
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from mazelab._common.checks import one_of, whole_number
 from mazelab.catalog import CUSTOM, task_files
 from mazelab.env.options import Options, read_options
 from mazelab.errors import LabError, UsageError
 from mazelab.level.generators.maze import Maze
 from mazelab.level.source import MAX_LEVELS
 from mazelab.sim.rules.table import TICKS_PER_SECOND
+from mazelab.support.checks import one_of, whole_number
 from mazelab.task.definition import Task
 from mazelab.task.lookup import built_in
 

@@ -3,10 +3,8 @@
 import dataclasses
 import functools
 import hashlib
-import importlib
 import json
 import re
-import runpy
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +19,7 @@ from mazelab.level.generators.textmap import parse_map
 from mazelab.level.layout import Level
 from mazelab.level.plan import Plan
 from mazelab.level.store.entry import FORMAT_VERSION
+from mazelab.support import load_object
 
 SPLITS = ("train", "valid", "test")
 MAX_LEVELS = 1 << 30  # per split, so that every seed fits in 32 bits
@@ -101,18 +100,7 @@ def _located(function: Any) -> Any:
 
 @functools.cache
 def _imported(address: str) -> Any:
-    where, _, name = address.rpartition(":")
-    try:
-        if where.endswith(".py"):
-            return runpy.run_path(where)[name]
-        if "" not in sys.path:
-            sys.path.append("")  # Console scripts do not look in the current folder.
-        return getattr(importlib.import_module(where), name)
-    except (OSError, ImportError, KeyError, AttributeError, ValueError) as error:
-        raise UsageError(
-            f"Cannot load the generator {address!r} ({error!r}). "
-            "Write it as module:function or file.py:function."
-        ) from None
+    return load_object(address, "generator")
 
 
 def family_of(design: Design) -> str | None:

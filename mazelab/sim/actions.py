@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mazelab._common.checks import one_of
 from mazelab.errors import UsageError
+from mazelab.support.checks import one_of
 
 # A row of controls. As in DeepMind Lab, turn and strafe are negative to the left.
 TURN, STRAFE, FORWARD, FIRE, SWITCH, LOOK_DOWN = range(6)

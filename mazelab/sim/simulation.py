@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mazelab._common.checks import real_number
 from mazelab.errors import UsageError
 from mazelab.level import layout
 from mazelab.level.layout import Level
@@ -19,6 +18,7 @@ from mazelab.sim.movement.rolling import BALL_RADIUS
 from mazelab.sim.movement.walking import MAX_PITCH
 from mazelab.sim.rules.table import CATEGORY_LOOKS, RULES, Object, Rules, as_record
 from mazelab.sim.state import OUTCOME, empty_world, visited_bytes, widened
+from mazelab.support.checks import real_number
 
 _SCRATCH_ROWS = 4
 

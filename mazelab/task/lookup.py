@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from mazelab._common.checks import one_of
 from mazelab.catalog import EXAMPLE_MAP, PREFIX, task_files
 from mazelab.errors import UsageError
 from mazelab.level.generators.textmap import MapLike, is_path, load_map
 from mazelab.level.source import FixedMap, UserGenerator
+from mazelab.support.checks import one_of
 from mazelab.task.definition import Task
 from mazelab.task.reader import read_task, task_from_table
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from PIL import ImageColor
 
-from mazelab._common.checks import flag, one_of, real_number, whole_number
-from mazelab._common.pictures import check_picture, read_picture
 from mazelab.errors import UsageError
 from mazelab.level.plan import COLOURS, DOOR_STYLES, LOOKS, PLAIN
 from mazelab.scene import Scene, Sprite
 from mazelab.sim.rules.table import MAX_OBJECTS, MAX_REWARD, TOUCHES, Object
+from mazelab.support.checks import flag, one_of, real_number, whole_number
+from mazelab.support.pictures import check_picture, read_picture
 from mazelab.task.definition import Table
 
 _MARKS = set(string.ascii_letters + string.digits + "!$%&+=?@^~<>") - set("PHI")

@@ -2,15 +2,12 @@
 
 import dataclasses
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mazelab._common.checks import from_table, one_of, whole_number
-from mazelab._common.files import read_text
 from mazelab.errors import UsageError
 from mazelab.level.generators.hall import Hall
 from mazelab.level.generators.maze import Maze
@@ -20,6 +17,8 @@ from mazelab.level.source import Design, FixedMap
 from mazelab.scene import MAX_FRAME, MIN_FRAME, Scene
 from mazelab.sim.actions import MAX_REPEAT, read_action_set
 from mazelab.sim.rules.table import Rules
+from mazelab.support.checks import from_table, one_of, whole_number
+from mazelab.support.files import read_toml
 from mazelab.task.definition import Table, Task
 from mazelab.task.objects import read_objects
 
@@ -36,10 +35,10 @@ _GENERATED: dict[str, type[Maze | Puzzle | Hall]] = {"maze": Maze, "puzzle": Puz
 
 
 def read_task(path: Path, has_own_levels: bool = False) -> Task:
-    text = read_text(path, "task file")
+    table = read_toml(path, "task file")
     try:
-        task = task_from_table(tomllib.loads(text), path.parent, has_own_levels)
-    except (tomllib.TOMLDecodeError, UsageError, RecursionError) as error:
+        task = task_from_table(table, path.parent, has_own_levels)
+    except (UsageError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None
     return dataclasses.replace(task, name=str(path))
 

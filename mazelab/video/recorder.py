@@ -11,10 +11,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mazelab._common.checks import one_of
-from mazelab._common.files import replacing
 from mazelab.env.options import frame_side
 from mazelab.errors import UsageError
+from mazelab.support.checks import one_of
+from mazelab.support.files import atomic_write
 from mazelab.video.writers import WRITERS, Writer
 
 _TRAIL, _OLD_TRAIL = (0, 110, 255), (150, 180, 225)
@@ -75,7 +75,7 @@ class Recorder:
     def close(self) -> None:
         """Finish the file. Until it is whole, any older file of that name is left as it is."""
         if self._writer:
-            with self._failing_cleanly(), replacing(self._path) as draft:
+            with self._failing_cleanly(), atomic_write(self._path) as draft:
                 self._writer.save(draft)
         self._discard()
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from helpers import make, play
 from mazelab import UsageError
-from mazelab._common.files import read_text
 from mazelab.level.generators.textmap import load_map, parse_map
+from mazelab.support.files import read_text
 
 ROWS = ["*******", "*P I G*", "*H*****", "*A*****", "*******"]
 TEXT = "\n".join(ROWS) + "\n"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import mazelab_agents
-from mazelab._common.processes import physical_cores
+from mazelab.support.processes import physical_cores
 from mazelab_agents.agent import Trained
 from mazelab_agents.bonuses.memory.maps import PARTS
 from mazelab_agents.cli.flags import add_setting_flags, given_settings, whole_number

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mazelab import UsageError
-from mazelab._common.files import read_text
+from mazelab.support.files import read_text
 from mazelab_agents.bonuses.registry import declaring_class
 from mazelab_agents.config import FIELDS
 from mazelab_agents.presets import Settings

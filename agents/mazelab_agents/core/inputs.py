@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mazelab import UsageError
-from mazelab._common.files import read_text, replacing
+from mazelab.support.files import atomic_write, read_text
 from mazelab_agents.config import Config
 from mazelab_agents.core.protocols import Json
 from mazelab_agents.core.saved_files import find_agent, find_r_network
@@ -47,10 +47,10 @@ def keep_copies(config: Config, source: bytes, inputs: Inputs, folder: Path) -> 
         for file in _files(path):
             contents[folder / _FOLDER / key / os.path.relpath(file, root)] = file
     for copy, file in contents.items():
-        with replacing(copy) as draft:
+        with atomic_write(copy) as draft:
             shutil.copyfile(file, draft)
     if source:
-        with replacing(folder / inputs["method"]["copy"]) as draft:
+        with atomic_write(folder / inputs["method"]["copy"]) as draft:
             draft.write_bytes(source)
 
 

@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from mazelab import UsageError
-from mazelab._common.files import replacing
+from mazelab.support.files import atomic_write
 from mazelab_agents.core.protocols import Arrays, Json, Saved
 from mazelab_agents.errors import DamagedFileError
 
@@ -21,7 +21,7 @@ _MALFORMED = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError)
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
@@ -54,7 +54,7 @@ def read_archive(file: IO[bytes]) -> Saved:
 
 
 def save_arrays(path: Path, metadata: Json, arrays: Arrays) -> None:
-    with replacing(path) as draft, open(draft, "wb") as file:
+    with atomic_write(path) as draft, open(draft, "wb") as file:
         write_archive(file, Saved(metadata | {"format": FORMAT}, arrays))
 
 

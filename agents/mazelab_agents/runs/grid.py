@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mazelab import UsageError
-from mazelab._common.checks import one_of
+from mazelab.support.checks import one_of
 from mazelab_agents.bonuses.registry import declaring_class
 from mazelab_agents.config import FIELDS
 from mazelab_agents.presets import Settings, checked_settings

@@ -6,7 +6,7 @@ import sys
 import psutil
 
 from mazelab import UsageError
-from mazelab._common.processes import memory_limit, physical_cores
+from mazelab.support.processes import memory_limit, physical_cores
 from mazelab_agents.config import Config
 
 _BASE_BYTES = {"original": 3.5e9}  # TensorFlow itself, and networks of the usual sizes

@@ -6,7 +6,6 @@ from multiprocessing.util import Finalize
 
 import cloudpickle
 
-from mazelab._common.processes import interrupts_deferred
 from mazelab.env.lender import SLOTS, Lender
 from mazelab.env.options import Options
 from mazelab.env.vector_options import VectorOptions, split_evenly
@@ -17,6 +16,7 @@ from mazelab.env.workers.shared import LEVEL_STATS, Shared
 from mazelab.env.workers.worker import Assignment, warm_kernels
 from mazelab.errors import UsageError
 from mazelab.render.choice import Choice
+from mazelab.support.processes import interrupts_deferred
 
 
 class WorkerPool:

@@ -14,7 +14,6 @@ import cloudpickle
 import numpy as np
 from numba.core import event
 
-from mazelab._common.processes import follow_parent
 from mazelab.env.batch import Batch, Finals
 from mazelab.env.options import Options
 from mazelab.env.probes import PROBES
@@ -25,6 +24,7 @@ from mazelab.env.workers.shared import NOT_COMPILING, Shared
 from mazelab.level.store.supply import BackgroundSupply, LevelSupply
 from mazelab.render.choice import Choice, make_renderer
 from mazelab.sim.actions import CONTROL_COUNT, LOOK_DOWN
+from mazelab.support.processes import follow_parent
 from mazelab.task.definition import Task
 
 

@@ -3,9 +3,9 @@
 import itertools
 from dataclasses import dataclass
 
-from mazelab._common.checks import bounded, chosen
 from mazelab.level.plan import BAD, CELL, GOOD, LOOKS, SPAWN, Item, Plan
 from mazelab.level.stream import Stream
+from mazelab.support.checks import bounded, chosen
 
 _COLUMNS, _ROWS, _SPACING = 10, 9, 150
 _WIDTH, _HEIGHT = 17, 16  # cells, with the outer wall

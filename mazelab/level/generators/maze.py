@@ -3,10 +3,10 @@
 import string
 from dataclasses import dataclass
 
-from mazelab._common.checks import bounded, chosen
 from mazelab.errors import UsageError
 from mazelab.level.plan import MAX_SIDE, Plan
 from mazelab.level.stream import Stream
+from mazelab.support.checks import bounded, chosen
 
 _SOLID, _OPENING = 0, -1  # any other cell holds its region's number
 _MAX_REJECTIONS = 1000

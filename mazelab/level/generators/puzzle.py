@@ -3,9 +3,9 @@
 import itertools
 from dataclasses import dataclass
 
-from mazelab._common.checks import bounded
 from mazelab.level.plan import FENCE, KEY, KEY_STYLES, Item, Lock, Place, Plan, centre
 from mazelab.level.stream import Stream
+from mazelab.support.checks import bounded
 
 _LOCK_STYLES = range(1, 6)  # The first five colours: another must not change these levels.
 _ROOMS = list(itertools.product(range(3), range(3)))

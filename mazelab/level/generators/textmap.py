@@ -8,11 +8,11 @@ from typing import TypeGuard
 
 import numpy as np
 
-from mazelab._common.files import MAX_TEXT_BYTES, read_text
 from mazelab.errors import UsageError
 from mazelab.level.generators.layers import split_layers
 from mazelab.level.generators.marks import read_marks
 from mazelab.level.plan import Plan
+from mazelab.support.files import MAX_TEXT_BYTES, read_text
 
 MapLike = str | os.PathLike[str] | Sequence[Sequence[object]] | np.ndarray
 _LISTS = list, tuple, np.ndarray

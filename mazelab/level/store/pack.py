@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mazelab._common.files import replacing
 from mazelab.errors import UsageError
+from mazelab.support.files import atomic_write
 
 MAGIC = b"MAZEPACK"
 _VERSION = 1
@@ -31,7 +31,7 @@ def _hash(key: str) -> int:
 
 def write_pack(path: Path, entries: Iterable[tuple[str, bytes]]) -> int:
     """Write the entries and return their number."""
-    with replacing(path) as draft, open(draft, "wb") as file:
+    with atomic_write(path) as draft, open(draft, "wb") as file:
         file.seek(_HEADER.size)
         rows = [
             (_hash(key), file.tell(), file.write(key.encode() + b"\n" + entry))

@@ -9,11 +9,11 @@ from concurrent.futures.process import BrokenProcessPool
 
 import cloudpickle
 
-from mazelab._common.processes import follow_parent, interrupts_deferred
 from mazelab.errors import WorkerError
 from mazelab.level.source import LevelSource
 from mazelab.level.store.database import Database
 from mazelab.level.store.entry import seal, unseal
+from mazelab.support.processes import follow_parent, interrupts_deferred
 
 _CHUNK = 100
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mazelab._common.pictures import decode_picture
 from mazelab.level.plan import LOOKS, PLAIN, THEME_COUNT
 from mazelab.render.looks import pictures, sky, sprites, surfaces
 from mazelab.render.looks.paint import rgb
 from mazelab.scene import Sprite
+from mazelab.support.pictures import decode_picture
 
 THING_SIDE, THING_LIFT = 0.64, 0.02  # of the square on which a look's own things stand, in cells
 

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from mazelab._common.checks import one_of
 from mazelab.errors import UsageError
 from mazelab.render.looks.base import Look
 from mazelab.render.looks.blocks import BlocksLook
 from mazelab.render.looks.folder import read_folder
 from mazelab.render.looks.lab import LabLook
 from mazelab.render.looks.varied import RandomLook
+from mazelab.support.checks import one_of
 
 LookOption = str | os.PathLike[str]
 

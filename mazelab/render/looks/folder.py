@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mazelab._common.pictures import decode_picture, picture_bytes
 from mazelab.errors import UsageError
 from mazelab.level.plan import LOOKS, PICTURE_COUNT, PLAIN, THEME_COUNT
 from mazelab.render.looks import sprites
 from mazelab.render.looks.base import Light, Look, Stock
 from mazelab.render.looks.paint import resized
+from mazelab.support.pictures import decode_picture, picture_bytes
 
 # What a file may show, and how many of each there may be.
 _LIMITS = {"wall": 256, "floor": 256, "picture": PICTURE_COUNT, "sky": 16, "door": 1}

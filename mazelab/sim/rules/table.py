@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mazelab._common.checks import bounded, chosen
 from mazelab.level.plan import CELL, LOOKS, PLAIN
 from mazelab.scene import Sprite
 from mazelab.sim.state import HIDDEN
+from mazelab.support.checks import bounded, chosen
 
 TICKS_PER_SECOND = 60
 MAX_REWARD = 1e6

@@ -1,19 +1,18 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
 import contextlib
-import math
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import charset_normalizer
+import tomli
+from bs4 import UnicodeDammit
 
 from mazelab.errors import UsageError
 
 MAX_TEXT_BYTES = 1 << 20
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_text(path: str | os.PathLike[str], what: str) -> str:
@@ -26,15 +25,23 @@ def read_text(path: str | os.PathLike[str], what: str) -> str:
         raise UsageError(f"Cannot read the {what} {os.fspath(path)!r}: {reason}.") from None
     if len(raw) > MAX_TEXT_BYTES:
         raise UsageError(f"The {what} {os.fspath(path)!r} is over the limit of 1 MB.")
-    # Maps are mostly punctuation, which the default threshold would take for noise.
-    text = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    # A byte-order mark decides. Without one, whatever is valid UTF-8 is read as UTF-8.
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None:
         raise UsageError(f"The {what} {os.fspath(path)!r} is not text. Save it as UTF-8.")
-    return re.sub(r"\r{0,2}\n|\r", "\n", str(text).replace("\0", ""))  # NULs: UTF-16 without a BOM
+    return re.sub(r"\r{0,2}\n|\r", "\n", text.replace("\0", ""))  # NULs: UTF-16 without a BOM
+
+
+def read_toml(path: str | os.PathLike[str], what: str) -> dict[str, Any]:
+    """Read a TOML 1.1 file."""
+    try:
+        return tomli.loads(read_text(path, what))
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{os.fspath(path)}: {error}") from None
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a draft's path, and move the draft to `path` if the block wrote it and succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{os.getpid()}-{path.name}")

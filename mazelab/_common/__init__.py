@@ -1,1 +1,0 @@
-"""Plumbing that `mazelab` and `mazelab_agents` share. Not public."""
