@@ -37,9 +37,9 @@ def test_a_snapshot():
     assert restored.reset()[1]["level"] == replayed.reset()[1]["level"]
 
 
-def check_playing_on(envs, state, steps, expected):
+def check_playing_on(envs, state, actions, expected):
     envs.set_state(state)
-    results = [envs.step(envs.shortest_path_action()) for _ in range(steps)]
+    results = [envs.step(each) for each in actions]
     assert sum(result[1] for result in results) == pytest.approx(expected["scores"])
     assert results[-1][4]["level"].tolist() == expected["levels"]
     np.testing.assert_allclose(results[-1][4]["position"], expected["positions"], atol=1e-4)
@@ -51,7 +51,7 @@ def test_version_1_snapshots_play_on_as_they_did(name):
     options = custom.get(name, {}) | {"observations": ("pose",)}
     with make_vec("Custom" if name in custom else name, 2, **options) as envs:
         state = (V1 / f"snapshots/{name}.snapshot").read_bytes()
-        check_playing_on(envs, state, 500, PLAYED_ON[name])
+        check_playing_on(envs, state, np.load(V1 / "snapshots/actions.npz")[name], PLAYED_ON[name])
 
 
 def test_a_version_2_snapshot():
@@ -59,7 +59,9 @@ def test_a_version_2_snapshot():
     tasks = [V2 / "task.toml", "Dense1"]
     with make_vec("Custom", 3, task=tasks, action_set="popart", observations=("pose",)) as envs:
         expected = json.loads((V2 / "after_200_steps.json").read_text())
-        check_playing_on(envs, (V2 / "mix.snapshot").read_bytes(), 200, expected)
+        check_playing_on(
+            envs, (V2 / "mix.snapshot").read_bytes(), np.load(V2 / "actions.npz")["mix"], expected
+        )
         assert envs.tasks[2] == "added"
 
 

@@ -1,8 +1,6 @@
 """Every registered id gets these tests."""
 
-import json
 import warnings
-import zlib
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 from helpers import DATA, EVERYTHING, IDS, assert_same, carry_on, make, make_vec, play
+from pins import play_episodes
 
 SMALL = {"width": 32, "height": 24, "observations": EVERYTHING}
 
@@ -20,22 +19,9 @@ def name(request):
     return request.param.split("-")[1]
 
 
-def episode_hash(name):
-    env = make(name, observations=("pose",))
-    env.reset(seed=0)
-    env.action_space.seed(0)
-    rows = []
-    for step in range(400):
-        action = env.shortest_path_action() if step % 4 else step // 4 % env.action_space.n
-        _, reward, terminated, truncated, info = env.step(action)
-        rows.append([reward, info["level"], *info["position"], info["yaw"]])
-        if terminated or truncated:
-            env.reset()
-    return zlib.crc32((np.round(rows, 4) + 0.0).tobytes())
-
-
 def test_episodes_never_change(name):
-    assert episode_hash(name) == json.loads((DATA / "episode_hashes.json").read_text())[name]
+    pinned = np.load(DATA / f"episodes/{name}.npz")["rows"]
+    np.testing.assert_allclose(play_episodes(name, pinned[:, 0]), pinned, atol=1e-4)
 
 
 @pytest.mark.parametrize(

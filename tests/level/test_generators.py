@@ -1,4 +1,3 @@
-import hashlib
 import json
 
 import numpy as np
@@ -6,25 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import DATA, IDS, assert_near, distances, make
-from mazelab.env.options import read_options
+from helpers import DATA, assert_near, distances, make
 from mazelab.level import layout
 from mazelab.level.compile import compile_plan
 from mazelab.level.generators.maze import Maze
+from pins import NAMES, hash_levels
 
 
-def level_hash(task_id):
-    digest = hashlib.sha256()
-    for split in ("train", "valid", "test"):
-        source = read_options(task_id.removeprefix("MazeLab-"), {"split": split}).level_source()
-        for number in (0, 1, 99_999):
-            digest.update(source.key(number).encode() + source.build(number).tobytes())
-    return digest.hexdigest()[:16]
-
-
-@pytest.mark.parametrize("task_id", IDS)
-def test_levels_and_their_keys_never_change(task_id):
-    assert level_hash(task_id) == json.loads((DATA / "level_hashes.json").read_text())[task_id]
+@pytest.mark.parametrize("name", NAMES)
+def test_levels_never_change(name):
+    assert hash_levels(name) == json.loads((DATA / "level_hashes.json").read_text())[name]
 
 
 def test_maze_statistics_match_deepmind_lab():

@@ -12,21 +12,21 @@ from helpers import DATA, EVERYTHING, FIRE, IDLE, LEFT, make, on_map, python
 from mazelab import SEGMENTATION_CLASSES
 from render import redraw
 
-SCENES = {  # task, seed, steps along the shortest path, width, height
-    "doors": ("SparseDoors", 4, 45, 84, 84),
-    "goal": ("SparseDoors", 0, 45, 84, 84),
-    "room": ("Sparse", 7, 12, 160, 120),
-    "keys": ("Dense1", 0, 3, 160, 120),
-    "objects": ("ObjectRewardsMany", 2, 20, 320, 240),
+SCENES = {  # task, seed, actions, width, height
+    "doors": ("SparseDoors", 4, "577770000700444466666444677777000700006664444", 84, 84),
+    "goal": ("SparseDoors", 0, "577777777000060000000666666455555555555555575", 84, 84),
+    "room": ("Sparse", 7, "777777770000", 160, 120),
+    "keys": ("Dense1", 0, "444", 160, 120),
+    "objects": ("ObjectRewardsMany", 2, "55555555555555557777", 320, 240),
 }
 CORRIDOR = ["*******", "*P....*", "*******"]
 
 
 def played(name, renderer="cpu"):
-    task, seed, steps, width, height = SCENES[name]
+    task, seed, actions, width, height = SCENES[name]
     env = make(task, width=width, height=height, renderer=renderer)
     env.reset(seed=seed)
-    return env, [env.step(env.shortest_path_action())[0] for _ in range(steps)][-1]
+    return env, [env.step(int(action))[0] for action in actions][-1]
 
 
 def scene(name, renderer="cpu"):
