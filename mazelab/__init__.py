@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mazelab.env.single import MazeEnv
     from mazelab.env.vector import MazeVectorEnv
     from mazelab.render.classes import SEGMENTATION_CLASSES
-    from mazelab.task.lookup import task_id
+    from mazelab.task.load import task_id
     from mazelab.video.recorder import Recorder
 
 __version__ = "0.2.0"
@@ -34,7 +34,7 @@ _HOMES = {
     "MazeEnv": "mazelab.env.single",
     "MazeVectorEnv": "mazelab.env.vector",
     "Recorder": "mazelab.video.recorder",
-    "task_id": "mazelab.task.lookup",
+    "task_id": "mazelab.task.load",
 }
 
 

@@ -102,7 +102,7 @@ def _cache_folder(module: str) -> str:
     # this module's kernels may call.
     digest = hashlib.blake2b(digest_size=6)
     package = Path(__file__).parent
-    patterns = ["jit.py", "level/*.py", "sim/**/*.py"]
+    patterns = ["jit.py", "scene.py", "level/*.py", "sim/**/*.py"]
     if not module.startswith(("mazelab.level", "mazelab.sim")):
         patterns += "render/*.py", "render/cpu/**/*.py"
     for pattern in patterns:

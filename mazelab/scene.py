@@ -1,30 +1,49 @@
 """How a task's world appears: its camera, its walls and its own objects' sprites."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
 
 from mazelab.errors import UsageError
-from mazelab.support.checks import bounded, chosen
+from mazelab.support import Schema
 
 MIN_FRAME, MAX_FRAME = 8, 2048  # pixels a side
 
+# Stored levels, snapshots and segmentation classes refer to shapes by position, so this list only
+# grows at its end, to 64 at most. Nothing that draws at random may depend on its length.
+SHAPES = (
+    *("goal", "apple", "red key", "green key", "blue key", "yellow key", "violet key"),
+    *("hat", "can", "cake", "balloon", "ball", "cube"),
+    *("cone", "ring", "star", "barrel", "gem", "mushroom"),
+    *("dome", "sprite"),  # "sprite" is the class of any object that is drawn from a picture
+)
 
-@dataclass(frozen=True)
-class Scene:
+# What task files call the themes of floors and walls, by number. The "panels" scenery has these
+# colours; any other scenery or look shows its own texture for each number.
+THEMES = (
+    *("green", "yellow", "orange", "blue", "red", "grey", "slate"),
+    *("bright green", "bright yellow", "bright orange", "bright blue", "bright red"),
+    *("bright grey", "bright slate", "water", "black", "charcoal"),
+)
+
+
+class Scene(Schema):
     """A task file's `[scene]` table. Lengths are in cells and angles in degrees."""
 
-    field_of_view: float = bounded(90.0, 40, 110)  # across the frame
-    aspect: float = bounded(4 / 3, 1, 2)  # of the view, whatever the frame's shape
-    eye_height: float = bounded(0.511, 0.1, 0.9)
-    eye_ahead: float = bounded(0.0, 0, 0.08)  # of the agent's centre, and within its body
-    tilt: float = bounded(0.0, -10, 10)  # up is positive; drawn as a shift of the horizon
-    wall_height: float = bounded(1.0, 0.2, 1)
-    scenery: str = chosen("rooms", "blocks")  # which textures, sky and light the default look has
+    field_of_view: float = Field(90.0, ge=40, le=110)  # across the frame
+    aspect: float = Field(4 / 3, ge=1, le=2)  # of the view, whatever the frame's shape
+    eye_height: float = Field(0.511, ge=0.1, le=0.9)
+    eye_ahead: float = Field(0.0, ge=0, le=0.08)  # of the agent's centre, and within its body
+    tilt: float = Field(0.0, ge=-10, le=10)  # up is positive; drawn as a shift of the horizon
+    wall_height: float = Field(1.0, ge=0.2, le=1)
+    scenery: Literal["rooms", "blocks"] = "rooms"  # the default look's textures, sky and light
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_eye(self) -> Self:
         if self.eye_height > self.wall_height - 0.02:
-            raise UsageError("scene.eye_height must be at least 0.02 below scene.wall_height.")
+            raise UsageError("eye_height must be at least 0.02 below wall_height.")
+        return self
 
     @property
     def tan_half_width(self) -> float:
@@ -38,7 +57,7 @@ class Scene:
 class Sprite(NamedTuple):
     """How one of the user's objects is drawn: on an upright square that faces the camera."""
 
-    shape: str  # one of `LOOKS`
+    shape: str  # one of `SHAPES`
     colour: tuple[int, int, int] | None  # in place of the shape's own; tints a picture
     picture: bytes | None  # a PNG or JPEG file's contents, in place of the shape
     size: float  # the square's side, in cells

@@ -12,7 +12,7 @@ import numpy as np
 from mazelab import MazeEnv, task_id
 from mazelab.catalog import PREFIX, task_files
 from mazelab.render.looks.choice import LOOK_NAMES
-from mazelab.task.lookup import built_in
+from mazelab.task.load import built_in
 from mazelab_agents.presets import configure
 from mazelab_agents.reports.references import measure
 

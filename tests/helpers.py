@@ -104,7 +104,7 @@ def distances(rows, start, blocked=()):
 
 
 def cells_of(env, name):
-    return [(int(thing.x), int(thing.y)) for thing in env.entities() if thing.name == name]
+    return [(int(entity.x), int(entity.y)) for entity in env.entities() if entity.name == name]
 
 
 def path_length(env, position, through_doors=False):

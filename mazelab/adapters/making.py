@@ -8,7 +8,7 @@ import gymnasium as gym
 from mazelab.env.single import MazeEnv
 from mazelab.env.vector import MazeVectorEnv
 from mazelab.errors import UsageError
-from mazelab.task.lookup import task_id
+from mazelab.task.load import task_id
 
 
 def make_single(id: str, options: Mapping[str, Any]) -> MazeEnv:

@@ -12,7 +12,7 @@ from mazelab.cli.arguments import add_episode_flags, frame_size, started_env
 from mazelab.cli.main import Runner
 from mazelab.support.checks import one_of
 from mazelab.support.files import atomic_write
-from mazelab.task.lookup import built_in
+from mazelab.task.load import built_in
 
 
 def list_tasks(parser: argparse.ArgumentParser) -> Runner:

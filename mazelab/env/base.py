@@ -25,8 +25,8 @@ from mazelab.env.snapshot import Saved
 from mazelab.env.spaces import Boxes, observation_boxes
 from mazelab.env.window import Window
 from mazelab.errors import UsageError
-from mazelab.level.generators.textmap import MapLike
 from mazelab.level.plan import Plan
+from mazelab.level.textmap import MapLike
 from mazelab.render.base import Frames
 from mazelab.render.choice import Choice, choose
 from mazelab.sim.rules.table import TICKS_PER_SECOND

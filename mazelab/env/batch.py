@@ -13,7 +13,7 @@ from mazelab.env.spaces import new_frames
 from mazelab.level.plan import Plan
 from mazelab.level.store.supply import LevelSupply
 from mazelab.render.base import Frames, Renderer
-from mazelab.sim import guide, saved
+from mazelab.sim import oracle, saved
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import RUNNING
 from mazelab.task.definition import Task
@@ -135,7 +135,7 @@ class Batch(Group):
         self._expect_next_levels(envs)
 
     def steer(self, finest_turn: float) -> np.ndarray:
-        return guide.steer(self.simulation, finest_turn)
+        return oracle.steer(self.simulation, finest_turn)
 
     def abandon(self) -> bool:
         """Settle down after an interruption, and say whether the episodes can go on."""

@@ -12,9 +12,10 @@ from mazelab.level.plan import CELL
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.overlays import Overlays
 from mazelab.render.top_down import draw_top_down
+from mazelab.scene import SHAPES
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import OPEN
-from mazelab.sim.step import rewards_of_things
+from mazelab.sim.step import rewards_of_entities
 from mazelab.task.definition import Task
 
 FIRST = np.zeros(1, np.int64)
@@ -52,14 +53,14 @@ def blank_frame(width: int, height: int) -> np.ndarray:
 
 def entities(simulation: Simulation, task: Task) -> list[Entity]:
     world = simulation.world
-    rewards = np.empty(world.agents["thing_count"][0])
-    rewards_of_things(world, 0, simulation.rules, rewards)
+    rewards = np.empty(world.agents["entity_count"][0])
+    rewards_of_entities(world, 0, simulation.rules, rewards)
     found = []
-    for thing, reward in zip(world.things[0], rewards.tolist(), strict=False):
-        if thing["is_present"]:
-            is_own = thing["role"] == plan.OBJECT
-            name = task.objects[thing["object"]].name if is_own else plan.LOOKS[thing["look"]]
-            x, y = float(thing["x"]) / CELL, float(thing["y"]) / CELL
+    for entity, reward in zip(world.entities[0], rewards.tolist(), strict=False):
+        if entity["is_present"]:
+            is_own = entity["role"] == plan.OBJECT
+            name = task.objects[entity["object"]].name if is_own else SHAPES[entity["shape"]]
+            x, y = float(entity["x"]) / CELL, float(entity["y"]) / CELL
             found.append(Entity(name, x, y, 0.0 if math.isnan(reward) else reward))
 
     cells, doors, _ = layout.sections(simulation.level(0))

@@ -5,11 +5,12 @@ import numbers
 from mazelab.env.options import Options
 from mazelab.env.spaces import observation_boxes
 from mazelab.errors import UsageError
-from mazelab.level.generators.textmap import MapLike, load_map
-from mazelab.level.plan import LOOKS, Plan
+from mazelab.level.plan import Plan
+from mazelab.level.textmap import MapLike, load_map
+from mazelab.scene import SHAPES
 from mazelab.support.checks import whole_number
 from mazelab.task.definition import Task
-from mazelab.task.lookup import find_task
+from mazelab.task.load import find_task
 
 
 class Mix:
@@ -62,7 +63,7 @@ class Mix:
 
     def touched(self, task: int, looks: int, objects: int) -> str:
         """The names of what a step touched, from the bits that it reported."""
-        names = [name for bit, name in enumerate(LOOKS) if looks >> bit & 1]
+        names = [name for bit, name in enumerate(SHAPES) if looks >> bit & 1]
         names += [
             each.name for bit, each in enumerate(self.tasks[task].objects) if objects >> bit & 1
         ]

@@ -36,18 +36,18 @@ class WaitNotice:
             )
 
     def _cure(self) -> str:
-        options, design = self._options, self._options.tasks[0].design
+        options, generator = self._options, self._options.tasks[0].generator
         if any(task.name == UNNAMED for task in options.tasks):
             return (
                 "Workers (num_workers=) compile levels ahead, and a smaller num_levels needs fewer."
             )
-        if family_of(design) is None:
+        if family_of(generator) is None:
             return "Pass generator_name and generator_version, so that they can be cached."
         words = ["pregenerate-levels", *(task.name for task in options.tasks)]
-        if isinstance(design, UserGenerator):
-            words = [words[0], "--generator", design.address]
-            words += ["--generator-name", str(design.name)]
-            words += ["--generator-version", str(design.version)]
+        if isinstance(generator, UserGenerator):
+            words = [words[0], "--generator", generator.address]
+            words += ["--generator-name", str(generator.name)]
+            words += ["--generator-version", str(generator.version)]
         is_endless = options.pool == MAX_LEVELS
         words += ["--split", options.split]
         words += ["--count", str(DEFAULT_POOL if is_endless else options.pool)]

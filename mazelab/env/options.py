@@ -24,7 +24,7 @@ from mazelab.sim.actions import MAX_REPEAT, ActionSet, read_action_set
 from mazelab.sim.rules.table import MAX_SECONDS, MIN_SECONDS, ticks_in
 from mazelab.support.checks import flag, one_of, real_number, whole_number
 from mazelab.task.definition import Task
-from mazelab.task.lookup import built_in, custom_tasks, task_id
+from mazelab.task.load import built_in, custom_tasks, task_id
 
 OBSERVATIONS = ("rgb", "depth", "segmentation", "top_down", "pose", "velocity", *PROBES)
 RENDER_MODES = ("rgb_array", "human")
@@ -88,7 +88,7 @@ class Options:
         return self.frame_stack > 1 or self.grayscale or self.channels_first
 
     def level_source(self, task: Task | None = None) -> LevelSource:
-        return LevelSource((task or self.tasks[0]).design, self.split)
+        return LevelSource((task or self.tasks[0]).generator, self.split)
 
     def tick_limit(self, task: Task) -> int:
         ticks = ticks_in(self.seconds or task.rules.seconds)

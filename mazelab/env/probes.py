@@ -42,14 +42,14 @@ def fill_probes(world: World, tasks: Sequence[Task], envs: np.ndarray, frames: F
         is_floor = cells & layout.KIND_MASK != layout.WALL
         found["maze_layout"] = is_floor.reshape(-1, height, width)[:, 1:-1, 1:-1]
     if not frames.keys().isdisjoint(_OF_TARGETS):
-        found |= _targets(agents, world.things[envs], tasks, position, ahead)
+        found |= _targets(agents, world.entities[envs], tasks, position, ahead)
     for name in found.keys() & frames.keys():
         frames[name][:] = found[name]
 
 
 def _targets(
     agents: np.ndarray,
-    things: np.ndarray,
+    entities: np.ndarray,
     tasks: Sequence[Task],
     position: np.ndarray,
     ahead: np.ndarray,
@@ -57,11 +57,11 @@ def _targets(
     """Where each target's first object stands. One that is absent or not cued reads as zeros."""
     numbers = np.array([task.targets for task in tasks])[agents["task"]]
     colours = np.array([[task.objects[n].sprite.colour for n in task.targets] for task in tasks])
-    exists = (np.arange(things.shape[1]) < agents["thing_count"][:, None]) & (
-        things["role"] == OBJECT
+    exists = (np.arange(entities.shape[1]) < agents["entity_count"][:, None]) & (
+        entities["role"] == OBJECT
     )
-    matches = exists[:, None] & (things["object"][:, None] == numbers[..., None])
-    first = np.take_along_axis(things, matches.argmax(axis=2), axis=1)
+    matches = exists[:, None] & (entities["object"][:, None] == numbers[..., None])
+    first = np.take_along_axis(entities, matches.argmax(axis=2), axis=1)
     is_there = matches.any(axis=2)[..., None]
     places = (np.stack([first["x"], first["y"]], axis=2) / CELL - 1) * is_there
     axes = np.stack([ahead[:, ::-1] * (1, -1), ahead], axis=2)  # right and forward, as columns
@@ -77,8 +77,8 @@ def _targets(
 
 
 def _inner_shape(task: Task) -> tuple[int, int]:
-    if isinstance(task.design, Maze):
-        return task.design.height - 2, task.design.width - 2
-    if isinstance(task.design, FixedMap):
-        return len(task.design.drawn.rows) - 2, len(task.design.drawn.rows[0]) - 2
+    if isinstance(task.generator, Maze):
+        return task.generator.height - 2, task.generator.width - 2
+    if isinstance(task.generator, FixedMap):
+        return len(task.generator.drawn.rows) - 2, len(task.generator.drawn.rows[0]) - 2
     raise UsageError(f"The observation 'maze_layout' needs a maze or a map, not {task.name}.")

@@ -8,8 +8,8 @@ import numpy as np
 from mazelab.env.mix import Mix
 from mazelab.env.options import Options, level_number
 from mazelab.errors import UsageError
-from mazelab.level.generators.textmap import is_one_map
 from mazelab.level.plan import Plan
+from mazelab.level.textmap import is_one_map
 from mazelab.support.checks import one_of, whole_number
 
 RESET_OPTIONS = ("level", "map", "elapsed_steps")

@@ -14,12 +14,12 @@ from mazelab.env.options import Options, read_options
 from mazelab.env.resets import checked_seed, read_starts
 from mazelab.env.spaces import new_frames
 from mazelab.level.compile import as_text
-from mazelab.level.generators.textmap import MapLike
 from mazelab.level.store.supply import LevelSupply
+from mazelab.level.textmap import MapLike
 from mazelab.render.choice import make_renderer
 from mazelab.sim.simulation import Simulation
 from mazelab.task.definition import Task
-from mazelab.task.lookup import TaskLike
+from mazelab.task.load import TaskLike
 
 
 class MazeEnv(BaseEnv, gym.Env[Any, Any]):

@@ -3,7 +3,7 @@
 header  magic, version, env count, the first task's fingerprint, the body's checksum
 body    zlib of:
         the sizes of an agent, of a thing and of the metadata; the metadata, as JSON
-        per env: agent, level, things, door openings, door holds, visited bins, stacked frames
+        per env: agent, level, entities, door openings, door holds, visited bins, stacked frames
 
 The metadata may hold "tasks" (after the first: a fingerprint, or the name and table of one that
 `set_next` added), "maps" (those set for the next reset, by env) and "stack" (its layout).
@@ -69,7 +69,7 @@ def encode(envs: Sequence[Saved], options: Options, mix: Mix) -> bytes:
         "stack": _stack_layout(options),
     }
     text = json.dumps({key: value for key, value in metadata.items() if value}, default=_as_json)
-    parts = [_SIZES.pack(state.AGENT.itemsize, state.THING.itemsize, len(text)), text.encode()]
+    parts = [_SIZES.pack(state.AGENT.itemsize, state.ENTITY.itemsize, len(text)), text.encode()]
     parts += [a.tobytes() for each in envs for a in (*each.state, each.stack) if a is not None]
     body = zlib.compress(b"".join(parts), 1)
     return (
@@ -114,7 +114,7 @@ class _Reader:
         self._stream, self._mix, self.tasks = stream, mix, mix.tasks.copy()
         sizes = _SIZES.unpack(stream.read(_SIZES.size)) if version > 1 else _SIZES_IN_VERSION_1
         self._agent_size, self._thing_size, length = sizes
-        if self._agent_size > state.AGENT.itemsize or self._thing_size > state.THING.itemsize:
+        if self._agent_size > state.AGENT.itemsize or self._thing_size > state.ENTITY.itemsize:
             raise ValueError("its records are longer than any known; try a later MazeLab")
         metadata = json.loads(stream.read(length) or "{}", object_hook=_from_json)
         self._maps, stack = metadata.get("maps", {}), metadata.get("stack")
@@ -137,7 +137,7 @@ class _Reader:
         rows = EnvState(
             agent,
             level,
-            self._records(state.THING, self._thing_size, agent["thing_count"][0]),
+            self._records(state.ENTITY, self._thing_size, agent["entity_count"][0]),
             self._array("<i4", doors),
             self._array("<i4", doors),
             self._array("u1", state.visited_bytes(width, height)),

@@ -20,10 +20,10 @@ from mazelab.env.twin import Twin
 from mazelab.env.vector_options import VECTOR_DEFAULTS, VectorOptions, read_vector_options
 from mazelab.env.workers.pool import WorkerPool
 from mazelab.errors import UsageError
-from mazelab.level.generators.textmap import MapLike
+from mazelab.level.textmap import MapLike
 from mazelab.render.base import Frames
 from mazelab.support.checks import whole_number
-from mazelab.task.lookup import TaskLike
+from mazelab.task.load import TaskLike
 
 Stepped = tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]
 Envs = int | Sequence[int] | np.ndarray | None  # a number, some, a mask, or all

@@ -73,7 +73,7 @@ def _autoreset_mode(value: Any) -> AutoresetMode:
 
 def _check_memory(vector: VectorOptions, options: Options) -> None:
     frame = sum(box.low.nbytes for box in observation_boxes(options).values())
-    designs = [task.design for task in options.tasks]
+    designs = [task.generator for task in options.tasks]
     cells = max(getattr(each, "width", 0) * getattr(each, "height", 0) for each in designs)
     copies = len(SLOTS) + (vector.workers > 0) if vector.copy else 1
     copies += options.reshapes_rgb

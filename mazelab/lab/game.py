@@ -15,9 +15,9 @@ from mazelab.level.store.supply import LevelSupply
 from mazelab.render.base import Frames
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.sim.actions import CONTROL_COUNT, LOOK_DOWN
+from mazelab.sim.entities import _RESPAWN_TICKS
 from mazelab.sim.movement.walking import MAX_PITCH, TICK_SECONDS, TURN_PER_TICK
 from mazelab.sim.state import RESPAWN
-from mazelab.sim.things import _RESPAWN_TICKS
 
 _BODY_HEIGHT = 25.125  # of the position that the original reports
 

@@ -13,7 +13,7 @@ from mazelab.level.source import MAX_LEVELS
 from mazelab.sim.rules.table import TICKS_PER_SECOND
 from mazelab.support.checks import one_of, whole_number
 from mazelab.task.definition import Task
-from mazelab.task.lookup import built_in
+from mazelab.task.load import built_in
 
 _FOLDER = "contributed/dmlab30/"
 _ENGINE = {"width": "320", "height": "240", "fps": "60", "mixerSeed": "0"}
@@ -91,7 +91,7 @@ class Settings:
 
     def _read(self, config: dict[str, str]) -> None:
         task = _task_of(self.level, config.pop("levelDirectory", ""))
-        self.is_maze = isinstance(task.design, Maze)
+        self.is_maze = isinstance(task.generator, Maze)
         fields = {
             key: field
             for prefix, keys in _PARAMETERS.items()
@@ -147,7 +147,7 @@ def _task_of(level: str, directory: str) -> Task:
 
 def _default(task: Task, field: str) -> str:
     section, name = field.split(".")
-    value = dataclasses.asdict(task.rules if section == "rules" else task.design)[name]
+    value = dataclasses.asdict(task.rules if section == "rules" else task.generator)[name]
     return str(value).lower().removesuffix(".0")
 
 

@@ -5,7 +5,8 @@ import numpy as np
 from mazelab.level import layout, plan
 from mazelab.level.layout import Level
 from mazelab.level.plan import CELL, Lock, Plan
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
+from mazelab.scene import SHAPES
 
 # What levels are decorated from. More themes or pictures must not change these.
 _ROOM_THEMES = 20
@@ -16,18 +17,18 @@ _KINDS = np.zeros(256, np.int32)
 _KINDS[list(b"*HI")] = layout.WALL, layout.DOOR_H, layout.DOOR_I
 _SPOTS = {
     "P": (plan.SPAWN, 0),
-    "G": (plan.GOAL, plan.GOAL_LOOK),
-    "A": (plan.CANDIDATE, plan.APPLE_LOOK),
+    "G": (plan.GOAL, plan.GOAL_SHAPE),
+    "A": (plan.CANDIDATE, plan.APPLE_SHAPE),
 }
 
 
 def compile_plan(source: Plan, seed: int) -> Level:
     """Bake themes, wall pictures and the tables of doors and spots. `seed` decorates."""
-    stream = Stream(_DECORATION_STREAM + seed)
+    rng = StableRandom(_DECORATION_STREAM + seed)
     height, width = len(source.rows), len(source.rows[0])
     marks = "".join(reversed(source.rows))
     kinds = _KINDS[np.frombuffer(marks.encode(), np.uint8)]
-    cells = kinds | _themes(source, stream)
+    cells = kinds | _themes(source, rng)
 
     doors: list[int] = []
     spots: list[int] = []
@@ -48,26 +49,26 @@ def compile_plan(source: Plan, seed: int) -> Level:
     header = [width, height, len(doors) // layout.DOOR_WORDS, len(spots) // layout.SPOT_WORDS]
     if source.is_blocks:
         cells[kinds == layout.WALL] |= layout.OWN_THEME
-    pictures = np.zeros_like(cells) if source.is_blocks else _pictures(kinds, width, stream)
+    pictures = np.zeros_like(cells) if source.is_blocks else _pictures(kinds, width, rng)
     return np.concatenate((header, cells, pictures, doors + spots), dtype=np.int32)
 
 
-def _themes(source: Plan, stream: Stream) -> Level:
+def _themes(source: Plan, rng: StableRandom) -> Level:
     letters = "".join(reversed(source.variations))
     words = np.zeros(256, np.int32)
     for letter in sorted(set(letters) - {"."}):
-        drawn = stream.between(1, _ROOM_THEMES), stream.between(1, _ROOM_THEMES)
+        drawn = rng.between(1, _ROOM_THEMES), rng.between(1, _ROOM_THEMES)
         floor, wall = source.themes.get(letter, drawn)
         words[ord(letter)] = floor << layout.FLOOR_SHIFT | wall << layout.WALL_SHIFT
     return words[np.frombuffer(letters.encode(), np.uint8)]
 
 
-def _pictures(kinds: Level, width: int, stream: Stream) -> Level:
+def _pictures(kinds: Level, width: int, rng: StableRandom) -> Level:
     floor = np.flatnonzero(kinds == layout.FLOOR)
     walls = kinds[floor[:, None] + (1, width, -1, -width)] == layout.WALL
     faces = (4 * floor[:, None] + np.arange(4))[walls].tolist()
-    chosen = stream.sample(faces, int(_PICTURE_RATE * len(faces) + 0.5))
-    numbers = stream.sample(_PICTURES, len(chosen))
+    chosen = rng.sample(faces, int(_PICTURE_RATE * len(faces) + 0.5))
+    numbers = rng.sample(_PICTURES, len(chosen))
     pictures = np.zeros(4 * len(kinds), np.uint8)
     pictures[chosen] = np.resize(numbers, len(chosen))  # repeats only once all are used
     return pictures.view("<i4")
@@ -86,7 +87,7 @@ def as_text(level: Level, with_colours: bool = False) -> str:
     for x, y, role, look in spots:
         marks[y // CELL, x // CELL] = chr(look) if role == plan.OBJECT else "PGAABK"[role]
         if role == plan.KEY:
-            colours[y // CELL, x // CELL] = plan.LOOKS[look][0]
+            colours[y // CELL, x // CELL] = SHAPES[look][0]
     entities, colour_layer = (
         "".join("".join(row) + "\n" for row in layer[::-1]) for layer in (marks, colours)
     )

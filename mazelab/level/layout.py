@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mazelab.jit import inlined, kernel
 from mazelab.level import plan
 from mazelab.level.plan import CELL, MAX_SIDE, OBJECT, PICTURE_COUNT, SPAWN, THEME_COUNT
+from mazelab.scene import SHAPES
 
 Level = NDArray[np.int32]
 
@@ -28,7 +29,7 @@ OWN_THEME = 4  # the same bit in a wall: it shows its own theme, not that of the
 FLOOR_SHIFT, WALL_SHIFT, DOOR_SHIFT = 3, 8, 13
 THEME_MASK = 31
 
-_LOOK_COUNT, _STYLE_COUNT = len(plan.LOOKS), len(plan.DOOR_STYLES)
+_SHAPE_COUNT, _STYLE_COUNT = len(SHAPES), len(plan.DOOR_STYLES)
 
 
 @inlined
@@ -118,7 +119,7 @@ def is_sound(level: Level) -> bool:
             return False
         if kind_of(level, cell_at(level, x, y)) != FLOOR:
             return False
-        if not (0 <= role <= OBJECT and 0 <= look < (128 if role == OBJECT else _LOOK_COUNT)):
+        if not (0 <= role <= OBJECT and 0 <= look < (128 if role == OBJECT else _SHAPE_COUNT)):
             return False
         has_spawn |= role == SPAWN
     return has_spawn

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mazelab.scene import SHAPES
+
 MAX_SIDE = 255
 CELL = 100  # world units per cell, as in DeepMind Lab
 
@@ -11,16 +13,9 @@ CELL = 100  # world units per cell, as in DeepMind Lab
 # An OBJECT is one of the task's own, and its spot holds the code of its mark in place of a look.
 SPAWN, GOAL, CANDIDATE, GOOD, BAD, KEY, OBJECT = range(7)
 
-# Stored levels, snapshots and segmentation classes refer to looks and door styles by position, so
-# both lists only grow at their ends. Nothing that draws at random may depend on their lengths.
-LOOKS = (
-    *("goal", "apple", "red key", "green key", "blue key", "yellow key", "violet key"),
-    *("hat", "can", "cake", "balloon", "ball", "cube"),
-    *("cone", "ring", "star", "barrel", "gem", "mushroom"),
-    *("dome", "sprite"),  # "sprite" is the class of any object that is drawn from a picture
-)
-GOAL_LOOK, APPLE_LOOK = 0, 1
+GOAL_SHAPE, APPLE_SHAPE = 0, 1
 
+# Stored levels refer to door styles by position, so this list only grows at its end.
 # A door slides, is barred and locked in a colour, or is a fence that never opens.
 DOOR_STYLES = ("plain", "red", "green", "blue", "yellow", "violet", "fence")
 PLAIN, FENCE = 0, 6
@@ -29,7 +24,7 @@ COLOURS = tuple(style for style in DOOR_STYLES if style not in ("plain", "fence"
 # By look: the style of the doors that it opens, or PLAIN if it is no key.
 KEY_STYLES = tuple(
     DOOR_STYLES.index(look.removesuffix(" key")) if look.endswith(" key") else PLAIN
-    for look in LOOKS
+    for look in SHAPES
 )
 
 # How many the renderers can draw.

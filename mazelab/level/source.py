@@ -15,10 +15,10 @@ from mazelab.level.compile import compile_plan
 from mazelab.level.generators.hall import Hall
 from mazelab.level.generators.maze import Maze
 from mazelab.level.generators.puzzle import Puzzle
-from mazelab.level.generators.textmap import parse_map
 from mazelab.level.layout import Level
 from mazelab.level.plan import Plan
 from mazelab.level.store.entry import FORMAT_VERSION
+from mazelab.level.textmap import parse_map
 from mazelab.support import load_object
 
 SPLITS = ("train", "valid", "test")
@@ -81,7 +81,7 @@ class UserGenerator:
             ) from error
 
 
-Design = Maze | Puzzle | Hall | FixedMap | UserGenerator
+Generator = Maze | Puzzle | Hall | FixedMap | UserGenerator
 
 # Any other parameter enters a key only when it is set, so adding one orphans nothing stored.
 _ALWAYS_KEYED: dict[type, tuple[str, ...]] = {
@@ -103,19 +103,21 @@ def _imported(address: str) -> Any:
     return load_object(address, "generator")
 
 
-def family_of(design: Design) -> str | None:
-    """A name for all the levels of a design; None if the user's generator was given none."""
-    if isinstance(design, UserGenerator):
-        if design.name is None:
+def family_of(generator: Generator) -> str | None:
+    """A name for all the levels of a generator; None if the user's generator was given none."""
+    if isinstance(generator, UserGenerator):
+        if generator.name is None:
             return None
-        label = re.sub(r"[^\w.]", "_", f"{design.name}.{design.version}", flags=re.ASCII)[:60]
-        parameters: dict[str, Any] = {"name": design.name, "version": design.version}
-        parameters |= _those_set(marks=design.own_marks)
-    elif isinstance(design, FixedMap):
-        label, parameters = "map", {"rows": design.drawn.rows + design.drawn.variations}
-        parameters |= _those_set(items=design.drawn.items, locks=sorted(design.drawn.locks.items()))
+        label = re.sub(r"[^\w.]", "_", f"{generator.name}.{generator.version}", flags=re.ASCII)[:60]
+        parameters: dict[str, Any] = {"name": generator.name, "version": generator.version}
+        parameters |= _those_set(marks=generator.own_marks)
+    elif isinstance(generator, FixedMap):
+        label, parameters = "map", {"rows": generator.drawn.rows + generator.drawn.variations}
+        parameters |= _those_set(
+            items=generator.drawn.items, locks=sorted(generator.drawn.locks.items())
+        )
     else:
-        label, parameters = type(design).__name__.lower(), _parameters(design)
+        label, parameters = type(generator).__name__.lower(), _parameters(generator)
     text = json.dumps(parameters, sort_keys=True)
     return f"{label}-{hashlib.blake2b(text.encode(), digest_size=8).hexdigest()}"
 
@@ -124,27 +126,27 @@ def _those_set(**parameters: object) -> dict[str, object]:
     return {name: value for name, value in parameters.items() if value}
 
 
-def _parameters(design: Maze | Puzzle | Hall) -> dict[str, Any]:
+def _parameters(generator: Maze | Puzzle | Hall) -> dict[str, Any]:
     return {
-        field.name: getattr(design, field.name)
-        for field in dataclasses.fields(design)
-        if field.name in _ALWAYS_KEYED.get(type(design), ())
-        or getattr(design, field.name) != field.default
+        field.name: getattr(generator, field.name)
+        for field in dataclasses.fields(generator)
+        if field.name in _ALWAYS_KEYED.get(type(generator), ())
+        or getattr(generator, field.name) != field.default
     }
 
 
 class LevelSource:
-    """The numbered levels of one design in one split."""
+    """The numbered levels of one generator in one split."""
 
-    def __init__(self, design: Design, split: str) -> None:
-        self.design, self.split = design, split
-        self.family = family_of(design)
+    def __init__(self, generator: Generator, split: str) -> None:
+        self.generator, self.split = generator, split
+        self.family = family_of(generator)
 
     def key(self, number: int) -> str:
         return f"v{FORMAT_VERSION}/{self.family}/{self.split}/{number}"
 
     def plan(self, number: int) -> Plan:
-        return self.design.plan(self._seed(number))
+        return self.generator.plan(self._seed(number))
 
     def build(self, number: int, instead: Plan | None = None) -> Level:
         return compile_plan(instead or self.plan(number), self._seed(number))

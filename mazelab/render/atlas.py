@@ -12,22 +12,22 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mazelab.level.plan import DOOR_STYLES, LOOKS, PICTURE_COUNT
+from mazelab.level.plan import DOOR_STYLES, PICTURE_COUNT
 from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Look
 from mazelab.render.optics import Optics
-from mazelab.scene import Sprite
+from mazelab.scene import SHAPES, Sprite
 
 # Textures of full size, by number. Floors follow the walls; then come pictures, skies and sprites.
 PLAIN_DOOR = 0  # a see-through door is at PLAIN_DOOR + its style
 FIRST_THING = PLAIN_DOOR + len(DOOR_STYLES)
-FIRST_WALL = FIRST_THING + len(LOOKS)
+FIRST_WALL = FIRST_THING + len(SHAPES)
 PICTURE_SHRINK = 2  # pictures' sides are this many times shorter
 
 INSET = 0.001  # of a column of texels, left unused so that rounding cannot pass its ends
 _PADDING = 64  # lets vector loads run past the last texel
 _MAX_CAP_ROWS = 128
 
-# How to draw each of `LOOKS`, and then each of a simulation's sprites.
+# How to draw each of `SHAPES`, and then each of a simulation's sprites.
 BILLBOARD = np.dtype([("texture", "i8"), ("side", "f8"), ("lift", "f8")])
 
 
@@ -62,8 +62,8 @@ def atlas_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...] = ()) -> A
     skies_at = len(full) + len(pictures)
     padding = _PADDING + -(skies_at + skies.texels.size + _PADDING) % (2 * size) ** 2
     texels = np.concatenate([full, pictures, skies.texels.ravel(), np.zeros(padding, np.int32)])
-    things = [(FIRST_THING + shape, THING_SIDE, THING_LIFT) for shape in range(len(LOOKS))]
-    return Atlas(texels, np.array(things, BILLBOARD), size, len(full), skies_at, skies)
+    entities = [(FIRST_THING + shape, THING_SIDE, THING_LIFT) for shape in range(len(SHAPES))]
+    return Atlas(texels, np.array(entities, BILLBOARD), size, len(full), skies_at, skies)
 
 
 def _with_sprites(atlas: Atlas, look: Look, sprites: Sequence[Sprite]) -> Atlas:
@@ -80,7 +80,7 @@ def _with_sprites(atlas: Atlas, look: Look, sprites: Sequence[Sprite]) -> Atlas:
 def _textures(look: Look, size: int) -> tuple[np.ndarray, np.ndarray]:
     full = [
         *(look.door(style, size) for style in range(len(DOOR_STYLES))),
-        *(look.thing(shape, size) for shape in range(len(LOOKS))),
+        *(look.thing(shape, size) for shape in range(len(SHAPES))),
         *(look.wall(number, size) for number in range(look.stock.walls)),
         *(look.floor(number, size) for number in range(look.stock.floors)),
     ]

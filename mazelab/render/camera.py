@@ -7,7 +7,7 @@ import numpy as np
 from mazelab.jit import inlined
 from mazelab.level.layout import HEIGHT, WIDTH
 from mazelab.level.plan import CELL
-from mazelab.sim.chance import nth, stream_start
+from mazelab.sim.rng import hash_at, stream_start
 from mazelab.sim.state import Record, World
 
 # The shaders declare the same fields in the same order.
@@ -60,8 +60,10 @@ def aim(world: World, env: int, uniforms: Record, camera: Record) -> None:
 def _choose_textures(agent: Record, uniforms: Record, camera: Record) -> None:
     """From the seed and the episode's number alone, so that drawing changes no state."""
     stream = stream_start(agent, agent["episode"], _LOOK_STREAM)
-    walls = nth(stream, 0) if uniforms["shuffles_walls"] else _in_order(uniforms["wall_count"])
-    floors = nth(stream, 1) if uniforms["shuffles_floors"] else _in_order(uniforms["floor_count"])
+    walls = hash_at(stream, 0) if uniforms["shuffles_walls"] else _in_order(uniforms["wall_count"])
+    floors = (
+        hash_at(stream, 1) if uniforms["shuffles_floors"] else _in_order(uniforms["floor_count"])
+    )
     camera["wall_step"], camera["wall_start"] = walls, walls >> _WORD
     camera["floor_step"], camera["floor_start"] = floors, floors >> _WORD
 
@@ -82,4 +84,4 @@ def _in_order(count: int) -> np.uint64:
 
 @inlined
 def _share(stream: np.uint64, index: int) -> float:
-    return np.int64(nth(stream, index) >> _WORD) / 2**32
+    return np.int64(hash_at(stream, index) >> _WORD) / 2**32

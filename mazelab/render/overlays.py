@@ -9,7 +9,7 @@ import numpy as np
 from mazelab.jit import inlined, kernel
 from mazelab.render.looks.pictures import picture
 from mazelab.render.optics import Optics
-from mazelab.sim.chance import nth
+from mazelab.sim.rng import hash_at
 
 NOISY_TVS = ("image", "image_action", "noise", "noise_action")
 _TV_PICTURES = 30
@@ -84,7 +84,7 @@ def _draw_tvs(
     count, rows, length = len(programmes), programmes.shape[1], programmes.shape[2]
     for k, env in enumerate(envs):
         agent = agents[env]
-        channel = agent["tv_channel"] if is_switched else nth(agent["tv_random"], agent["tick"])
+        channel = agent["tv_channel"] if is_switched else hash_at(agent["tv_random"], agent["tick"])
         for row in range(rows):
             pixels = rgb[k, top + row, left:]
             if channel == 0:
@@ -96,5 +96,5 @@ def _draw_tvs(
                     pixels[i] = show[i]
             else:
                 for i in range(length):  # uniform on 0…254, as in the original
-                    noise = nth(channel, row * length + i) >> np.uint64(32)
+                    noise = hash_at(channel, row * length + i) >> np.uint64(32)
                     pixels[i] = noise * np.uint64(255) >> np.uint64(32)

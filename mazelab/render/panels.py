@@ -11,6 +11,7 @@ from mazelab.level.plan import CELL
 from mazelab.render import classes
 from mazelab.render.atlas import PLAIN_DOOR
 from mazelab.render.uniforms import NEAR
+from mazelab.scene import SHAPES
 from mazelab.sim.movement.collision import DOOR_GAP
 from mazelab.sim.state import HIDDEN, OPEN, Record, World
 
@@ -29,13 +30,13 @@ PANEL = np.dtype(
 )
 
 SLIDE_PER_TICK = DOOR_GAP / CELL / OPEN  # in cells
-_LOOK_COUNT = len(plan.LOOKS)
+_SHAPE_COUNT = len(SHAPES)
 _SLACK = 0.01  # of a pixel, for rounding
 
 
 def panel_limit(world: World) -> int:
     """The most panels that one env can show."""
-    return world.things.shape[1] + world.openings.shape[1]
+    return world.entities.shape[1] + world.openings.shape[1]
 
 
 @inner
@@ -55,18 +56,18 @@ def list_panels(
     agent, level = world.agents[env], world.levels[env]
     cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
     count = 0
-    for thing in world.things[env, : agent["thing_count"]]:
-        if thing["is_present"] and thing["sprite"] != HIDDEN:
-            own = _LOOK_COUNT + thing["sprite"] - 1
-            billboard = billboards[own if thing["sprite"] else thing["look"]]
-            dx, dy = (thing["x"] - agent["x"]) / CELL, (thing["y"] - agent["y"]) / CELL
+    for entity in world.entities[env, : agent["entity_count"]]:
+        if entity["is_present"] and entity["sprite"] != HIDDEN:
+            own = _SHAPE_COUNT + entity["sprite"] - 1
+            billboard = billboards[own if entity["sprite"] else entity["shape"]]
+            dx, dy = (entity["x"] - agent["x"]) / CELL, (entity["y"] - agent["y"]) / CELL
             panel, side = panels[count], billboard["side"]
             panel["right"] = dx * sin - dy * cos - side / 2
             panel["ahead"] = dx * cos + dy * sin - uniforms["eye_ahead"]
             panel["span_right"], panel["span_ahead"], panel["hidden"] = side, 0, 0
             panel["top"], panel["tall"] = billboard["lift"] + side, side
             panel["texture"] = billboard["texture"]
-            panel["label"] = classes.FIRST_LOOK + thing["look"]
+            panel["label"] = classes.FIRST_SHAPE + entity["shape"]
             count += _is_in_view(uniforms, camera, panel)
 
     doors = level[HEADER + 2 * cell_count(level) :]

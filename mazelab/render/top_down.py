@@ -8,17 +8,17 @@ import numpy as np
 from mazelab.jit import inlined, inner, kernel
 from mazelab.level import layout
 from mazelab.level.layout import DOOR_H, HEIGHT, WALL, WIDTH, cell_at, door, door_number
-from mazelab.level.plan import CELL, DOOR_STYLES, FENCE, LOOKS
+from mazelab.level.plan import CELL, DOOR_STYLES, FENCE
 from mazelab.render.looks import sprites
 from mazelab.render.looks.base import Look
 from mazelab.render.panels import SLIDE_PER_TICK
-from mazelab.scene import Sprite
+from mazelab.scene import SHAPES, Sprite
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import HIDDEN, World
 
 _WALL, _CORRIDOR, _ROOM, _AGENT, _FIRST_DOOR = range(5)
 _FIRST_THING = _FIRST_DOOR + len(DOOR_STYLES)
-_FIRST_SPRITE = _FIRST_THING + len(LOOKS)
+_FIRST_SPRITE = _FIRST_THING + len(SHAPES)
 
 
 def draw_top_down(simulation: Simulation, envs: np.ndarray, out: np.ndarray) -> None:
@@ -32,11 +32,11 @@ def _palette(own_sprites: tuple[Sprite, ...]) -> np.ndarray:
         (160, 185, 200) if style == FENCE else 255 * sprites.lock_colour(style)
         for style in range(1, len(DOOR_STYLES))
     ]
-    images = [Look().thing(shape, 32) for shape in range(len(LOOKS))]
+    images = [Look().thing(shape, 32) for shape in range(len(SHAPES))]
     images += [Look().sprite(sprite, 32) for sprite in own_sprites]
     totals = [image.sum(axis=(0, 1)) for image in images]
-    things = [255 * total[:3] / max(total[3], 1e-6) for total in totals]
-    return np.array([*fixed, *locks, *things]).astype(np.uint8)
+    entities = [255 * total[:3] / max(total[3], 1e-6) for total in totals]
+    return np.array([*fixed, *locks, *entities]).astype(np.uint8)
 
 
 @kernel
@@ -57,11 +57,11 @@ def _draw_one(world: World, env: int, palette: np.ndarray, image: np.ndarray) ->
             x, y = left + (column + 0.5) * pixel, top - (row + 0.5) * pixel
             _put(image, row, column, palette[_ground(world, env, x, y, pixel)])
 
-    for thing in world.things[env, : agent["thing_count"]]:
-        if thing["is_present"] and thing["sprite"] != HIDDEN:
-            own = _FIRST_SPRITE + thing["sprite"] - 1
-            paint = palette[own if thing["sprite"] else _FIRST_THING + thing["look"]]
-            row, column = (top - thing["y"]) / pixel, (thing["x"] - left) / pixel
+    for entity in world.entities[env, : agent["entity_count"]]:
+        if entity["is_present"] and entity["sprite"] != HIDDEN:
+            own = _FIRST_SPRITE + entity["sprite"] - 1
+            paint = palette[own if entity["sprite"] else _FIRST_THING + entity["shape"]]
+            row, column = (top - entity["y"]) / pixel, (entity["x"] - left) / pixel
             _disc(image, row, column, 34 / pixel, paint)
     for ahead, radius in ((0, 24), (20, 16), (36, 9)):  # a drop that points the way it faces
         x = agent["x"] + ahead * math.cos(agent["yaw"])

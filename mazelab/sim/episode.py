@@ -7,15 +7,15 @@ import numpy as np
 from mazelab.jit import inner, kernel
 from mazelab.level.layout import SPOT_COUNT, cell_at, spot
 from mazelab.level.plan import BAD, GOOD, KEY
-from mazelab.sim import chance
-from mazelab.sim.chance import stream_start, uniform
+from mazelab.sim import rng
+from mazelab.sim.entities import add_thing
+from mazelab.sim.rng import stream_start, uniform
 from mazelab.sim.rules.cues import draw_cue
 from mazelab.sim.rules.doors import redraw_doors
 from mazelab.sim.rules.goals import draw_spawn, place_goal
 from mazelab.sim.rules.objects import place_objects
 from mazelab.sim.rules.pickups import move_pickups, place_pickups
 from mazelab.sim.state import NO_KEY, NO_TARGET, NOTHING, RUNNING, Record, World
-from mazelab.sim.things import add_thing
 
 AMMO = 100
 
@@ -27,7 +27,7 @@ def upcoming_levels(
     """The task and the level of each env's next episode: as it was set, or else by its seed."""
     for k, env in enumerate(envs):
         agent = agents[env]
-        start = stream_start(agent, agent["episode"], chance.LEVEL_STREAM)
+        start = stream_start(agent, agent["episode"], rng.LEVEL_STREAM)
         drawn = np.int64(start % np.uint64(len(listed) or pool))
         out[k, 0] = agent["next_task"]
         if agent["next_level"]:
@@ -39,32 +39,32 @@ def upcoming_levels(
 @inner
 def begin_episode(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
     """Start an episode on the level that is already in the env's row."""
-    agent, level, things = world.agents[env], world.levels[env], world.things[env]
-    agent["random"] = stream_start(agent, agent["episode"], chance.EPISODE_STREAM)
-    agent["tv_random"] = stream_start(agent, agent["episode"], chance.TV_STREAM)
+    agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
+    agent["random"] = stream_start(agent, agent["episode"], rng.EPISODE_STREAM)
+    agent["tv_random"] = stream_start(agent, agent["episode"], rng.TV_STREAM)
     agent["episode"] += np.uint64(1)
     agent["tv_channel"] = agent["touched_looks"] = agent["touched_objects"] = 0
     agent["status"], agent["target"], agent["border"] = RUNNING, NO_TARGET, 0
-    agent["pickups"] = agent["bins_visited"] = agent["is_firing"] = agent["thing_count"] = 0
+    agent["pickups"] = agent["bins_visited"] = agent["is_firing"] = agent["entity_count"] = 0
     world.visited[env] = 0
 
-    place_pickups(agent, level, things, rules, scratch)
+    place_pickups(agent, level, entities, rules, scratch)
     for number in range(level[SPOT_COUNT]):
         x, y, role, look = spot(level, number)
         if role in (GOOD, BAD, KEY):
-            add_thing(agent, things, x, y, role, look)
-    place_goal(agent, level, things, rules, scratch)
-    place_objects(agent, level, things, rules, scratch)
+            add_thing(agent, entities, x, y, role, look)
+    place_goal(agent, level, entities, rules, scratch)
+    place_objects(agent, level, entities, rules, scratch)
     respawn(world, env, rules, scratch)
 
 
 @inner
 def respawn(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
     """Restore the maze and put the agent on a newly drawn spawn. The clock carries on."""
-    agent, level, things = world.agents[env], world.levels[env], world.things[env]
-    for thing in things[: agent["thing_count"]]:
+    agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
+    for thing in entities[: agent["entity_count"]]:
         thing["is_present"], thing["is_touched"] = 1, 0
-    move_pickups(agent, level, things, rules, scratch)
+    move_pickups(agent, level, entities, rules, scratch)
 
     x, y, _, _ = spot(level, draw_spawn(agent, level, rules, scratch))
     agent["x"], agent["y"], agent["spawn_tick"] = x, y, agent["tick"]
@@ -76,4 +76,4 @@ def respawn(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
     if rules["redraw_doors"]:
         redraw_doors(agent, level, world.openings[env], cell_at(level, x, y), scratch)
     if rules["has_targets"]:
-        draw_cue(agent, things, rules, np.uint64(0))
+        draw_cue(agent, entities, rules, np.uint64(0))

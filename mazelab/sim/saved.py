@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mazelab.level import layout, plan
+from mazelab.scene import SHAPES
 from mazelab.sim import state
 from mazelab.sim.movement.walking import MAX_PITCH, TOP_SPEED
 from mazelab.sim.rules.table import Object, Rules
@@ -20,7 +21,7 @@ class EnvState(NamedTuple):
 
     agent: np.ndarray
     level: np.ndarray
-    things: np.ndarray
+    entities: np.ndarray
     openings: np.ndarray
     holds: np.ndarray
     visited: np.ndarray
@@ -32,7 +33,7 @@ def capture(simulation: Simulation, env: int) -> EnvState:
     return EnvState(
         world.agents[env : env + 1],
         level,
-        world.things[env, : world.agents["thing_count"][env]],
+        world.entities[env, : world.agents["entity_count"][env]],
         world.openings[env, :doors],
         world.holds[env, :doors],
         world.visited[env, : state.visited_bytes(width, height)],
@@ -46,14 +47,14 @@ def restore(simulation: Simulation, env: int, saved: EnvState) -> None:
     for rows, row in zip(world[2:], saved[2:], strict=True):
         rows[env, : len(row)] = row
     # Each simulation numbers sprites in its own way.
-    things = world.things[env, : len(saved.things)]
+    entities = world.entities[env, : len(saved.entities)]
     sprites = simulation.rules["objects"]["sprite"][saved.agent["task"][0]]
-    things["sprite"] = sprites[things["object"]] * (things["role"] == plan.OBJECT)
+    entities["sprite"] = sprites[entities["object"]] * (entities["role"] == plan.OBJECT)
 
 
 def is_possible(saved: EnvState, rules: Rules, objects: Sequence[Object]) -> bool:
     """For a state whose level is sound."""
-    agent, things = saved.agent[0], saved.things
+    agent, entities = saved.agent[0], saved.entities
     cells, _, spots = layout.sections(saved.level)
     goal = agent["goal_cell"]
 
@@ -61,11 +62,11 @@ def is_possible(saved: EnvState, rules: Rules, objects: Sequence[Object]) -> boo
         return bool(((values >= 0) & (values < limit)).all())
 
     return bool(
-        len(things) <= len(spots) + sum(each.count for each in objects)
-        and within(things["x"], cells.shape[1] * plan.CELL)
-        and within(things["y"], cells.shape[0] * plan.CELL)
-        and within(things["look"], len(plan.LOOKS))
-        and within(things["object"], np.where(things["role"] == plan.OBJECT, len(objects), 1))
+        len(entities) <= len(spots) + sum(each.count for each in objects)
+        and within(entities["x"], cells.shape[1] * plan.CELL)
+        and within(entities["y"], cells.shape[0] * plan.CELL)
+        and within(entities["shape"], len(SHAPES))
+        and within(entities["object"], np.where(entities["role"] == plan.OBJECT, len(objects), 1))
         and within(saved.openings, state.OPEN + 1)
         and state.RUNNING <= agent["status"] <= state.TRUNCATED
         and 0 <= agent["target"] <= len(objects)

@@ -16,7 +16,7 @@ from mazelab.sim.episode import upcoming_levels
 from mazelab.sim.movement.collision import RADIUS, has_room
 from mazelab.sim.movement.rolling import BALL_RADIUS
 from mazelab.sim.movement.walking import MAX_PITCH
-from mazelab.sim.rules.table import CATEGORY_LOOKS, RULES, Object, Rules, as_record
+from mazelab.sim.rules.table import CATEGORY_SHAPES, RULES, Object, Rules, as_record
 from mazelab.sim.state import OUTCOME, empty_world, visited_bytes, widened
 from mazelab.support.checks import real_number
 
@@ -31,7 +31,7 @@ class Simulation:
         self.world = empty_world(count)
         self.outcomes = np.zeros(count, OUTCOME)
         self.has_new_level = np.zeros(count, bool)  # a renderer that keeps copies clears this
-        self.scratch = np.zeros((_SCRATCH_ROWS, len(CATEGORY_LOOKS)), np.int32)
+        self.scratch = np.zeros((_SCRATCH_ROWS, len(CATEGORY_SHAPES)), np.int32)
         is_due, any_ended = np.zeros(count, bool), np.zeros(1, bool)
         controls = np.zeros((count, CONTROL_COUNT), np.float32)
         self.steps = step.Steps(is_due, controls, ticks, self.rules, self.outcomes, any_ended)
@@ -41,7 +41,7 @@ class Simulation:
         for each in objects:
             if each.is_visible and each.sprite not in self.sprites:
                 self.sprites.append(each.sprite)
-        self._fitted.clear()  # It may place more things.
+        self._fitted.clear()  # It may place more entities.
         record = as_record(rules, objects, tick_limit, self.sprites)
         self.rules = np.concatenate([self.rules, record], dtype=RULES)
         self.steps = self.steps._replace(rules=self.rules)
@@ -68,8 +68,8 @@ class Simulation:
 
     def _make_room(self, level: Level) -> None:
         width, height, doors, spots = level[: layout.HEADER].tolist()
-        things = spots + int(self.rules["objects"]["count"].sum(axis=1).max())
-        self.world = widened(self.world, len(level), things, doors, visited_bytes(width, height))
+        entities = spots + int(self.rules["objects"]["count"].sum(axis=1).max())
+        self.world = widened(self.world, len(level), entities, doors, visited_bytes(width, height))
         if (needed := max(width * height, spots, doors)) > self.scratch.shape[1]:
             self.scratch = np.zeros((_SCRATCH_ROWS, needed), np.int32)
 

@@ -39,7 +39,7 @@ AGENT = np.dtype(
         ("status", "<i4"),
         ("pending", "<i4"),
         ("countdown", "<i4"),
-        ("thing_count", "<i4"),
+        ("entity_count", "<i4"),
         ("goal_cell", "<i4"),  # -1 without a goal
         ("pickups", "<i4"),
         ("key", "<i4"),
@@ -61,9 +61,9 @@ AGENT = np.dtype(
     ],
     align=True,
 )
-THING = np.dtype(
+ENTITY = np.dtype(
     [
-        *((name, "<i4") for name in ("x", "y", "role", "look", "is_present", "sprite")),
+        *((name, "<i4") for name in ("x", "y", "role", "shape", "is_present", "sprite")),
         ("object", "<i4"),  # its number among the task's, if its role is OBJECT
         ("is_touched", "<i4"),
         ("reach", "<f4"),  # 0 for the pickup box of a built-in thing
@@ -95,14 +95,14 @@ class World(NamedTuple):
 
     agents: np.ndarray  # AGENT
     levels: np.ndarray  # int32, see `mazelab.level.layout`
-    things: np.ndarray  # THING: the goal, keys and objects
+    entities: np.ndarray  # ENTITY: the goal, keys and objects
     openings: np.ndarray  # int32 per door, from 0 (shut) to OPEN
     holds: np.ndarray  # int32 per door: ticks until it starts to close
     visited: np.ndarray  # uint8, a bit per bin
 
 
 def empty_world(count: int) -> World:
-    kinds = (np.int32, THING, np.int32, np.int32, np.uint8)
+    kinds = (np.int32, ENTITY, np.int32, np.int32, np.uint8)
     return World(np.zeros(count, AGENT), *(np.zeros((count, 1), kind) for kind in kinds))
 
 
@@ -110,7 +110,7 @@ def visited_bytes(width: int, height: int) -> int:
     return -(-(width * CELL // BIN + 1) * (height * CELL // BIN + 1) // 8)
 
 
-def widened(world: World, level_size: int, things: int, doors: int, visited: int) -> World:
+def widened(world: World, level_size: int, entities: int, doors: int, visited: int) -> World:
     """The same state, with room for a level that needs this much."""
 
     def fit(array: np.ndarray, width: int) -> np.ndarray:
@@ -120,5 +120,5 @@ def widened(world: World, level_size: int, things: int, doors: int, visited: int
         wider[:, : array.shape[1]] = array
         return wider
 
-    widths = level_size, things, doors, doors, visited
+    widths = level_size, entities, doors, doors, visited
     return World(world.agents, *map(fit, world[1:], widths))

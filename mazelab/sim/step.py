@@ -9,13 +9,13 @@ from mazelab.jit import inlined, inner, kernel
 from mazelab.level.layout import DOOR_COUNT, WIDTH
 from mazelab.level.plan import BAD, CELL, GOAL, KEY, OBJECT
 from mazelab.sim.actions import FIRE, FORWARD, LOOK_DOWN, STRAFE, SWITCH, TURN
-from mazelab.sim.chance import switch_tv
+from mazelab.sim.entities import touches
 from mazelab.sim.episode import begin_episode, respawn
 from mazelab.sim.movement.rolling import roll
 from mazelab.sim.movement.walking import look_down, walk
+from mazelab.sim.rng import switch_tv
 from mazelab.sim.rules import cues, doors, goals, objects, pickups
 from mazelab.sim.state import BIN, END, NOTHING, RUNNING, TERMINATED, TRUNCATED, Record, World
-from mazelab.sim.things import touches
 
 
 class Steps(NamedTuple):
@@ -84,17 +84,17 @@ def reward_for(agent: Record, thing: Record, rules: Record) -> float:
 
 
 @kernel
-def rewards_of_things(world: World, env: int, rules: np.ndarray, out: np.ndarray) -> None:
+def rewards_of_entities(world: World, env: int, rules: np.ndarray, out: np.ndarray) -> None:
     agent = world.agents[env]
     for k in range(len(out)):
-        out[k] = reward_for(agent, world.things[env, k], rules[agent["task"]])
+        out[k] = reward_for(agent, world.entities[env, k], rules[agent["task"]])
 
 
 @inlined
 def _step(
     world: World, env: int, rules: Record, control: np.ndarray, ticks: int, scratch: np.ndarray
 ) -> float:
-    agent, level, things = world.agents[env], world.levels[env], world.things[env]
+    agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
     openings = world.openings[env]
     agent["touched_looks"] = agent["touched_objects"] = 0
     agent["is_firing"] = control[FIRE] != 0 and agent["ammo"] > 0
@@ -117,11 +117,11 @@ def _step(
         if has_moving_doors and doors.slide_doors(agent, level, openings, world.holds[env]):
             reward += rules["door_reward"]
         if agent["pending"] == NOTHING:
-            for thing in things[: agent["thing_count"]]:
+            for thing in entities[: agent["entity_count"]]:
                 if thing["role"] == OBJECT and thing["is_present"]:
                     reward += objects.meet_object(world, env, thing, rules)
                 elif touches(thing, agent["x"], agent["y"], 0.0) and thing["is_present"]:
-                    reward += _pick_up(agent, things, thing, rules)
+                    reward += _pick_up(agent, entities, thing, rules)
         else:
             agent["countdown"] -= 1
             if agent["countdown"] <= 0 and agent["pending"] == END:
@@ -133,20 +133,20 @@ def _step(
         if agent["status"] != RUNNING:
             break
     if rules["has_targets"]:
-        cues.update_cue(agent, things, rules)
+        cues.update_cue(agent, entities, rules)
     return reward
 
 
 @inner
-def _pick_up(agent: Record, things: np.ndarray, thing: Record, rules: Record) -> float:
+def _pick_up(agent: Record, entities: np.ndarray, thing: Record, rules: Record) -> float:
     thing["is_present"] = 0
-    agent["touched_looks"] |= np.uint64(1) << np.uint64(thing["look"])
+    agent["touched_looks"] |= np.uint64(1) << np.uint64(thing["shape"])
     if thing["role"] == GOAL:
         goals.reach_goal(agent, rules)
     elif thing["role"] == KEY:
         doors.take_key(agent, thing)
     else:
-        pickups.collect(agent, things[: agent["thing_count"]], thing, rules)
+        pickups.collect(agent, entities[: agent["entity_count"]], thing, rules)
     return reward_for(agent, thing, rules)
 
 

@@ -1,4 +1,4 @@
-"""A task: a level design, rules, objects, a scene, and the actions and frames that it expects."""
+"""A task: levels, rules, objects, a scene, and the actions and frames that it expects."""
 
 import dataclasses
 import functools
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mazelab.level.generators.maze import Maze
-from mazelab.level.source import Design, family_of
+from mazelab.level.source import Generator, family_of
 from mazelab.scene import Scene
 from mazelab.sim.actions import ActionSet, read_action_set
 from mazelab.sim.rules.table import Object, Rules, ticks_in
@@ -21,7 +21,7 @@ Table = dict[str, Any]  # as `tomllib` returns it
 
 @dataclass(frozen=True)
 class Task:
-    design: Design = field(default_factory=Maze)
+    generator: Generator = field(default_factory=Maze)
     rules: Rules = field(default_factory=Rules)
     objects: tuple[Object, ...] = ()
     scene: Scene = field(default_factory=Scene)
@@ -58,7 +58,7 @@ class Task:
     @functools.cached_property
     def fingerprint(self) -> bytes:
         """Identifies the levels, rules and objects. Defaults are left out, so more can be added."""
-        parts = [family_of(self.design), _unusual(self.rules), *map(_unusual, self.objects)]
+        parts = [family_of(self.generator), _unusual(self.rules), *map(_unusual, self.objects)]
         text = json.dumps(parts, sort_keys=True, default=bytes.hex)
         return hashlib.blake2b(text.encode(), digest_size=8).digest()
 

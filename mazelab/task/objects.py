@@ -9,15 +9,15 @@ from pathlib import Path
 from PIL import ImageColor
 
 from mazelab.errors import UsageError
-from mazelab.level.plan import COLOURS, DOOR_STYLES, LOOKS, PLAIN
-from mazelab.scene import Scene, Sprite
+from mazelab.level.plan import COLOURS, DOOR_STYLES, PLAIN
+from mazelab.scene import SHAPES, Scene, Sprite
 from mazelab.sim.rules.table import MAX_OBJECTS, MAX_REWARD, TOUCHES, Object
 from mazelab.support.checks import flag, one_of, real_number, whole_number
 from mazelab.support.pictures import check_picture, read_picture
 from mazelab.task.definition import Table
 
 _MARKS = set(string.ascii_letters + string.digits + "!$%&+=?@^~<>") - set("PHI")
-_SHAPES = tuple(look for look in LOOKS if look != "sprite")
+_SHAPES = tuple(look for look in SHAPES if look != "sprite")
 _KEYS = (
     *("name", "shape", "picture", "colour", "size", "lift", "visible", "reach", "reward"),
     *("touch", "unlocks", "target", "wrong_reward", "count"),

@@ -12,8 +12,8 @@ from mazelab.errors import UsageError
 from mazelab.level.generators.hall import Hall
 from mazelab.level.generators.maze import Maze
 from mazelab.level.generators.puzzle import Puzzle
-from mazelab.level.generators.textmap import is_path, load_map
-from mazelab.level.source import Design, FixedMap
+from mazelab.level.source import FixedMap, Generator
+from mazelab.level.textmap import is_path, load_map
 from mazelab.scene import MAX_FRAME, MIN_FRAME, Scene
 from mazelab.sim.actions import MAX_REPEAT, read_action_set
 from mazelab.sim.rules.table import Rules
@@ -54,7 +54,7 @@ def task_from_table(
     level = table.get("level", {})
     kind = level.get("kind", "map" if "map" in level else "maze")
     kind = one_of("level.kind", kind, [*_GENERATED, "map"])
-    scene = from_table(Scene, table.get("scene", {}), "scene")
+    scene = Scene.parse(table.get("scene", {}), "scene")
     is_generated = kind != "map" and not has_own_levels
     objects = read_objects(table.get("objects", {}), folder, scene, int(is_generated))
     task = Task(
@@ -67,14 +67,14 @@ def task_from_table(
     )
     if task.rules.cue_seconds and not task.targets:
         raise UsageError("rules.cue_seconds needs an object with target = true.")
-    design = _design(kind, {k: v for k, v in level.items() if k != "kind"}, folder, task.marks)
+    generator = _design(kind, {k: v for k, v in level.items() if k != "kind"}, folder, task.marks)
 
-    if isinstance(design, FixedMap):
-        table["level"] = {"map": design.drawn.text}
+    if isinstance(generator, FixedMap):
+        table["level"] = {"map": generator.drawn.text}
     for each in objects:
         if each.sprite.picture:
             table["objects"][each.mark]["picture"] = each.sprite.picture
-    return dataclasses.replace(task, design=design)
+    return dataclasses.replace(task, generator=generator)
 
 
 def _checked(given: Mapping[str, object]) -> Table:
@@ -104,7 +104,7 @@ def _plain_copy(value: Any) -> Any:
     return list(map(_plain_copy, value)) if isinstance(value, list | tuple) else value
 
 
-def _design(kind: str, table: Table, folder: Path | None, own_marks: str) -> Design:
+def _design(kind: str, table: Table, folder: Path | None, own_marks: str) -> Generator:
     if kind != "map":
         return from_table(_GENERATED[kind], table, "level")
     for key in table:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from helpers import make, play
 from mazelab import UsageError
-from mazelab.level.generators.textmap import load_map, parse_map
+from mazelab.level.textmap import load_map, parse_map
 from mazelab.support.files import read_text
 
 ROWS = ["*******", "*P I G*", "*H*****", "*A*****", "*******"]

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from mazelab import UsageError
-from mazelab.level.plan import DOOR_STYLES, GOAL_LOOK, LOOKS, PLAIN
+from mazelab.level.plan import DOOR_STYLES, GOAL_SHAPE, PLAIN
 from mazelab.level.source import SPLITS
 from mazelab.render.looks.choice import check_look, load_look
-from mazelab.scene import Sprite
+from mazelab.scene import SHAPES, Sprite
 
 SLOPES = np.array([1e6, 3, 0.74, 0.37, 0.06, 0])
 RED, BLUE = (200, 30, 30), (20, 60, 220)
@@ -48,7 +48,7 @@ def test_every_part_has_the_form_that_renderers_expect(tmp_path, choice, size):
 
 
 def test_the_lab_goal_is_small_and_floats():
-    image = load_look("lab").thing(GOAL_LOOK, 256)
+    image = load_look("lab").thing(GOAL_SHAPE, 256)
     rows, columns = np.nonzero(image[..., 3] > 0.5)
     heights = 2 + (256 - rows) / 4  # in world units, on a square of 64 that stands at 2
     assert (np.ptp(columns) / 4, heights.min(), heights.max()) == near((25, 22, 54.5), 0.6)
@@ -102,11 +102,11 @@ def test_random_textures_vary_and_no_split_has_anothers():
     assert np.array_equal(load_look("random", split="train").wall(0, 16), images[0])
 
 
-@pytest.mark.parametrize("shape", LOOKS)
+@pytest.mark.parametrize("shape", SHAPES)
 def test_a_shape_takes_a_colour_and_keeps_its_outline(shape):
     look = load_look()
     image = look.sprite(Sprite(shape, BLUE, None, 1, 0), 32)
-    assert np.array_equal(image[..., 3], look.thing(LOOKS.index(shape), 32)[..., 3])
+    assert np.array_equal(image[..., 3], look.thing(SHAPES.index(shape), 32)[..., 3])
     ratios = mean(image)[:3] / image[..., 3].mean() / BLUE
     assert np.ptp(ratios) < 0.01 and 0.6 < ratios[0] < 1
 
@@ -165,7 +165,7 @@ def test_a_folder_replaces_objects_and_is_read_again_when_it_changes(tmp_path, m
     monkeypatch.chdir(tmp_path)
     assert check_look("mine") == str(tmp_path / "mine") and check_look("lab") == "lab"
     look = load_look("mine")
-    assert mean(look.thing(LOOKS.index("red key"), 16)) == near((*RED, 255))
+    assert mean(look.thing(SHAPES.index("red key"), 16)) == near((*RED, 255))
     assert look == load_look(tmp_path / "mine") and hash(look) == hash(load_look("mine"))
     save(tmp_path / "mine/sprites/Red_Key.png", BLUE)
     assert look != load_look("mine")

@@ -21,7 +21,7 @@ UNLIT = Light((256, 256, 256, 256), headlight=0, floor=256, fade=0)
 
 @dataclasses.dataclass(frozen=True)
 class Numbered(Look):
-    """Each texture is one flat colour that gives its number, and each thing is half see-through."""
+    """Each texture is one flat colour that gives its number, and each shape is half see-through."""
 
     stock: Stock = Stock()  # noqa: RUF009
     light: Light = UNLIT
@@ -45,7 +45,9 @@ def wear(monkeypatch):
 
 
 def test_a_scene_sets_the_camera_and_the_walls(renderer):
-    scene = Scene(80, 1, eye_height=0.45, eye_ahead=0.075, tilt=-5.7, wall_height=0.75)
+    scene = Scene(
+        field_of_view=80, aspect=1, eye_height=0.45, eye_ahead=0.075, tilt=-5.7, wall_height=0.75
+    )
     optics = Optics(64, 64, scene)
     assert optics.intrinsics == pytest.approx((38.136, 38.136, 32, 28.194), abs=1e-3)
     simulation = staged("P..G.")
@@ -90,12 +92,12 @@ def test_a_sprite_has_its_own_size_and_keeps_its_things_class(renderer, wear):
     wear(Numbered())
     simulation = staged("P.G..")
     place(simulation, 2.5, 1.5, 0)
-    thing = simulation.world.things[0, 0]
+    entity = simulation.world.entities[0, 0]
     with drawer(renderer, Optics(100, 75)) as draw:  # 50 pixels a cell at a depth of 1
         own = draw(simulation)
         goal = own["segmentation"][0, 45, 50]
         simulation.sprites += [Sprite("cube", (0, 0, 0), None, s, 0.311) for s in (0.6, 0.2)]
-        thing["sprite"] = 2
+        entity["sprite"] = 2
         rows, columns = (draw(simulation)["segmentation"][0] == goal).nonzero()
         assert (len(rows), rows.min(), columns.min(), columns.max()) == (
             100,
@@ -104,9 +106,9 @@ def test_a_sprite_has_its_own_size_and_keeps_its_things_class(renderer, wear):
             54,
         )
         assert rows.mean() == pytest.approx(42, abs=0.6)
-        thing["sprite"] = HIDDEN
+        entity["sprite"] = HIDDEN
         assert goal not in draw(simulation)["segmentation"]
-        thing["sprite"] = 0
+        entity["sprite"] = 0
         assert np.array_equal(draw(simulation)["rgb"], own["rgb"])
 
 
@@ -115,7 +117,7 @@ def test_the_map_from_above_follows_sprites():
     simulation.sprites.append(Sprite("ball", (0, 255, 0), None, 0.5, 0))
     colours = []
     for sprite in (0, 1, HIDDEN):
-        simulation.world.things[0, 0]["sprite"] = sprite
+        simulation.world.entities[0, 0]["sprite"] = sprite
         draw_top_down(simulation, np.arange(1), image)
         colours.append(image[0, 15, 35].copy())
     assert [colour.argmax() for colour in colours[:2]] == [0, 1]
@@ -126,12 +128,12 @@ def test_the_map_from_above_follows_sprites():
 def test_objects_are_blended_from_far_to_near(renderer, wear, pitch):
     wear(Numbered())
     simulation = staged("P" + "A" * 11)
-    things = simulation.world.things[0, :11]
-    simulation.world.agents["thing_count"] = 11
+    entities = simulation.world.entities[0, :11]
+    simulation.world.agents["entity_count"] = 11
     simulation.sprites += [Sprite("cube", (10 * n, 0, 0), None, 0.9, 0) for n in range(11)]
     cells = np.random.default_rng(0).permutation(11)
-    things["x"], things["y"], things["sprite"] = 250 + 100 * cells, 150, 1 + cells
-    things["is_present"] = 1
+    entities["x"], entities["y"], entities["sprite"] = 250 + 100 * cells, 150, 1 + cells
+    entities["is_present"] = 1
     place(simulation, 1.5, 1.5, 0, pitch)
     seen, row = view(simulation, renderer), 36 if pitch else 42
     red = 0

@@ -11,7 +11,9 @@ from mazelab.scene import Scene
 from render.stage import draw, drawer, place, staged, view
 
 ROOM = ["P....", ".....", "....."]  # from (1, 1) to (6, 4)
-LOW = Scene(80, 1, eye_height=0.45, eye_ahead=0.075, tilt=-5.7, wall_height=0.75)
+LOW = Scene(
+    field_of_view=80, aspect=1, eye_height=0.45, eye_ahead=0.075, tilt=-5.7, wall_height=0.75
+)
 
 
 def test_looking_down_by_hand(renderer):

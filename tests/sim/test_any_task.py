@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from helpers import EVERYTHING, assert_same, make_vec
 from mazelab import UsageError
-from mazelab.level.plan import COLOURS, LOOKS
+from mazelab.level.plan import COLOURS
+from mazelab.scene import SHAPES
 
 
 def some_of(**options):
@@ -62,7 +63,7 @@ RULES = some_of(
 OBJECTS = st.builds(
     lambda *parts: {key: value for part in parts for key, value in part.items()},
     some_of(
-        shape=either(*(name for name in LOOKS if name != "sprite")),
+        shape=either(*(name for name in SHAPES if name != "sprite")),
         size=either(0.05, 0.2),
         visible=st.booleans(),
         reach=either(0.1, 1, 100),

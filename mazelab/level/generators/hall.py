@@ -3,8 +3,9 @@
 import itertools
 from dataclasses import dataclass
 
-from mazelab.level.plan import BAD, CELL, GOOD, LOOKS, SPAWN, Item, Plan
-from mazelab.level.stream import Stream
+from mazelab.level.plan import BAD, CELL, GOOD, SPAWN, Item, Plan
+from mazelab.level.rng import StableRandom
+from mazelab.scene import SHAPES
 from mazelab.support.checks import bounded, chosen
 
 _COLUMNS, _ROWS, _SPACING = 10, 9, 150
@@ -24,8 +25,8 @@ class Hall:
     setups: str = chosen(*_SETUPS)
 
     def plan(self, seed: int) -> Plan:
-        stream = Stream(seed)
-        bad, good, theme = stream.choice(_SETUPS[self.setups])
+        rng = StableRandom(seed)
+        bad, good, theme = rng.choice(_SETUPS[self.setups])
         left = (CELL * _WIDTH - _SPACING * (_COLUMNS - 1)) // 2
         bottom = (CELL * _HEIGHT - _SPACING * (_ROWS - 1)) // 2
         lattice = [
@@ -33,9 +34,9 @@ class Hall:
             for i, j in itertools.product(range(_COLUMNS), range(_ROWS))
         ]
         kinds = [(SPAWN, 0)]
-        kinds += [(GOOD, LOOKS.index(good))] * self.good_objects
-        kinds += [(BAD, LOOKS.index(bad))] * self.bad_objects
-        points = stream.sample(lattice, len(kinds))
+        kinds += [(GOOD, SHAPES.index(good))] * self.good_objects
+        kinds += [(BAD, SHAPES.index(bad))] * self.bad_objects
+        points = rng.sample(lattice, len(kinds))
         items = [Item(*point, *kind) for point, kind in zip(points, kinds, strict=True)]
         wall, inside = "*" * _WIDTH, "*" + " " * (_WIDTH - 2) + "*"
         rows = [wall, *[inside] * (_HEIGHT - 2), wall]

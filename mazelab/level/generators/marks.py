@@ -16,6 +16,7 @@ from mazelab.level.plan import (
     Plan,
     flood,
 )
+from mazelab.scene import SHAPES
 
 _MEANINGS = {"#": "*", ".": " ", **{mark: mark.upper() for mark in "* PGAHIKB-|pgahikb"}}
 _LEGEND = (
@@ -64,7 +65,7 @@ def _item(mark: str, style: int | None, written: str) -> tuple[int, int] | None:
     if mark == "K":
         return plan.KEY, KEY_STYLES.index(style or _STYLES["R"])
     if mark == "B":
-        return plan.BAD, plan.LOOKS.index("hat")
+        return plan.BAD, SHAPES.index("hat")
     return (plan.OBJECT, ord(written)) if mark == _OWN else None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mazelab.errors import UsageError
 from mazelab.level.plan import MAX_SIDE, Plan
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
 from mazelab.support.checks import bounded, chosen
 
 _SOLID, _OPENING = 0, -1  # any other cell holds its region's number
@@ -47,40 +47,40 @@ class Maze:
             raise UsageError("level.spawns_per_room leaves no cell of a room for objects.")
 
     def plan(self, seed: int) -> Plan:
-        stream = Stream(seed)
+        rng = StableRandom(seed)
         for _ in range(_MAX_REDRAWS):
             grid = _Grid(self.width, self.height)
-            if len(rooms := self._place_rooms(grid, stream)) >= self.min_rooms:
+            if len(rooms := self._place_rooms(grid, rng)) >= self.min_rooms:
                 break
         else:
             raise UsageError(f"level.min_rooms is too high: {self.min_rooms} rooms do not fit.")
-        grid.carve_corridors(stream)
-        grid.connect_regions(stream, self.extra_connections)
+        grid.carve_corridors(rng)
+        grid.connect_regions(rng, self.extra_connections)
         grid.fill_dead_ends()
         grid.straighten_detours()
-        plan = self._furnish(grid, rooms, stream)
-        return _in_blocks(plan, stream) if self.decor == "blocks" else plan
+        plan = self._furnish(grid, rooms, rng)
+        return _in_blocks(plan, rng) if self.decor == "blocks" else plan
 
-    def _place_rooms(self, grid: "_Grid", stream: Stream) -> list[list[int]]:
+    def _place_rooms(self, grid: "_Grid", rng: StableRandom) -> list[list[int]]:
         rooms: list[list[int]] = []
         rejections = 0
         smallest, largest = self.min_room_size // 2, self.max_room_size // 2
         middle = (smallest + largest) // 2
         while len(rooms) < self.max_rooms and rejections < _MAX_REJECTIONS:
-            halves = [stream.between(smallest, middle) for _ in range(2)]
-            halves[stream.below(2)] += stream.between(0, largest - middle)
+            halves = [rng.between(smallest, middle) for _ in range(2)]
+            halves[rng.below(2)] += rng.between(0, largest - middle)
             across, down = (2 * half + 1 for half in halves)
-            left = 2 * stream.below((self.width - across) // 2) + 1
-            top = 2 * stream.below((self.height - down) // 2) + 1
+            left = 2 * rng.below((self.width - across) // 2) + 1
+            top = 2 * rng.below((self.height - down) // 2) + 1
             cells = [(top + r) * self.width + left + c for r in range(down) for c in range(across)]
             if any(grid.cells[cell] for cell in cells):
                 rejections += 1
             else:
                 grid.add_room(cells)
                 rooms.append(cells)
-        return stream.sample(rooms)
+        return rng.sample(rooms)
 
-    def _furnish(self, grid: "_Grid", rooms: list[list[int]], stream: Stream) -> Plan:
+    def _furnish(self, grid: "_Grid", rooms: list[list[int]], rng: StableRandom) -> Plan:
         entities = ["*" if region == _SOLID else " " for region in grid.cells]
         variations = ["."] * len(entities)
         marks = "P" * self.spawns_per_room
@@ -88,7 +88,7 @@ class Maze:
         for number, room in enumerate(rooms):
             for cell in room:
                 variations[cell] = string.ascii_uppercase[number % self.variations]
-            for cell, mark in zip(stream.sample(room, len(marks)), marks, strict=False):
+            for cell, mark in zip(rng.sample(room, len(marks)), marks, strict=False):
                 entities[cell] = mark
         for cell, step in grid.openings:
             if _SOLID in (grid.cells[cell - step], grid.cells[cell + step]):
@@ -98,7 +98,7 @@ class Maze:
         return Plan(grid.as_rows(entities), grid.as_rows(variations))
 
 
-def _in_blocks(plan: Plan, stream: Stream) -> Plan:
+def _in_blocks(plan: Plan, rng: StableRandom) -> Plan:
     """Memory Maze's decor: one floor for all rooms, and a wall for each ninth of the maze."""
 
     def block(index: int, length: int) -> int:
@@ -110,7 +110,7 @@ def _in_blocks(plan: Plan, stream: Stream) -> Plan:
         return "." if plan.variations[row][column] == "." else "A"
 
     height, width = len(plan.rows), len(plan.rows[0])
-    themes = {str(k): (0, stream.between(1, _BLOCK_THEMES)) for k in range(_BLOCKS**2)}
+    themes = {str(k): (0, rng.between(1, _BLOCK_THEMES)) for k in range(_BLOCKS**2)}
     letters = ["".join(letter(row, column) for column in range(width)) for row in range(height)]
     return Plan(plan.rows, letters, themes=themes | {"A": (1, 0)}, is_blocks=True)
 
@@ -135,7 +135,7 @@ class _Grid:
         for cell in cells:
             self.cells[cell] = self.region_count
 
-    def carve_corridors(self, stream: Stream) -> None:
+    def carve_corridors(self, rng: StableRandom) -> None:
         cells = self.cells
         for start in self.nodes:
             if cells[start] != _SOLID:
@@ -151,13 +151,13 @@ class _Grid:
                     if here + 2 * step in self.is_node and cells[here + 2 * step] == _SOLID
                 ]
                 if ways:
-                    step = stream.choice(ways)
+                    step = rng.choice(ways)
                     cells[here + step] = cells[here + 2 * step] = self.region_count
                     trail.append(here + 2 * step)
                 else:
                     trail.pop()
 
-    def connect_regions(self, stream: Stream, extra_probability: float) -> None:
+    def connect_regions(self, rng: StableRandom, extra_probability: float) -> None:
         """Open one cell between every pair of regions that are a wall apart."""
         cells = self.cells
         borders: dict[tuple[int, int], list[tuple[int, int]]] = {}
@@ -168,11 +168,11 @@ class _Grid:
                     pair = min(cells[node], cells[beyond]), max(cells[node], cells[beyond])
                     borders.setdefault(pair, []).append((node + step, step))
         for border in borders.values():
-            self._open(*stream.choice(border))
+            self._open(*rng.choice(border))
         if extra_probability:
             for border in borders.values():
                 for cell, step in border:
-                    if cells[cell] == _SOLID and stream.uniform() < extra_probability:
+                    if cells[cell] == _SOLID and rng.uniform() < extra_probability:
                         self._open(cell, step)
 
     def _open(self, cell: int, step: int) -> None:

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from mazelab.level.plan import FENCE, KEY, KEY_STYLES, Item, Lock, Place, Plan, centre
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
 from mazelab.support.checks import bounded
 
 _LOCK_STYLES = range(1, 6)  # The first five colours: another must not change these levels.
@@ -20,10 +20,10 @@ class Puzzle:
     side_rooms: int = bounded(2, 0, 4)
 
     def plan(self, seed: int) -> Plan:
-        stream = Stream(seed)
-        yard = _Yard(self.room_size, stream)
-        route = _route(stream, rooms=stream.between(1, self.max_locks) + 1)
-        *colours, spare = stream.sample(_LOCK_STYLES, len(route))
+        rng = StableRandom(seed)
+        yard = _Yard(self.room_size, rng)
+        route = _route(rng, rooms=rng.between(1, self.max_locks) + 1)
+        *colours, spare = rng.sample(_LOCK_STYLES, len(route))
         yard.mark(route[0], "P")
         yard.mark(route[-1], "G")
         for (room, following), colour in zip(itertools.pairwise(route), colours, strict=True):
@@ -33,10 +33,10 @@ class Puzzle:
         # Off the route, a trap takes the key that the route needs; a decoy's key is out of reach.
         taken = set(route)
         for _ in range(self.side_rooms):
-            stage = stream.below(len(colours))
+            stage = rng.below(len(colours))
             if free := [room for room in _beside(route[stage]) if room not in taken]:
-                taken.add(room := stream.choice(free))
-                colour = stream.choice([colours[stage], spare])
+                taken.add(room := rng.choice(free))
+                colour = rng.choice([colours[stage], spare])
                 yard.add_door(route[stage], room, Lock(colour, is_trap=True))
                 yard.add_key(room, spare)
         return yard.plan()
@@ -46,19 +46,19 @@ def _beside(room: Place) -> list[Place]:
     return [other for other in _ROOMS if abs(other[0] - room[0]) + abs(other[1] - room[1]) == 1]
 
 
-def _route(stream: Stream, rooms: int) -> list[Place]:
+def _route(rng: StableRandom, rooms: int) -> list[Place]:
     route: list[Place] = []
     while len(route) < rooms:
         ways = [room for room in _beside(route[-1]) if room not in route] if route else _ROOMS
-        route = [*route, stream.choice(ways)] if ways else []
+        route = [*route, rng.choice(ways)] if ways else []
     return route
 
 
 class _Yard:
     """Three rows of three rooms, with fences between them and a pillar where fences cross."""
 
-    def __init__(self, room_size: int, stream: Stream) -> None:
-        self._size, self._pitch, self._stream = room_size, room_size + 1, stream
+    def __init__(self, room_size: int, rng: StableRandom) -> None:
+        self._size, self._pitch, self._stream = room_size, room_size + 1, rng
         self._side = 3 * self._pitch + 1
         self._marks = [["*"] * self._side for _ in range(self._side)]
         self._locks: dict[Place, Lock] = {}
@@ -68,7 +68,7 @@ class _Yard:
             self._marks[row][column] = mark
             if mark in "HI":
                 self._locks[row, column] = Lock(FENCE)
-        self._free = {room: stream.sample(self._cells(room)) for room in _ROOMS}
+        self._free = {room: rng.sample(self._cells(room)) for room in _ROOMS}
 
     def _cells(self, room: Place) -> list[Place]:
         top, left = (self._pitch * index + 1 for index in room)

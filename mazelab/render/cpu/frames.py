@@ -128,7 +128,7 @@ def _claim(progress: Progress, thread: int, turn: int, stage: int) -> int:
 
 @inlined
 def _prefetch_state(world: World, env: int) -> None:
-    """Ask for the cells and pictures around an agent, and its doors and things, a frame ahead."""
+    """Ask for the cells and pictures around an agent, and its doors and entities, a frame ahead."""
     agent, level = world.agents[env], world.levels[env]
     cells = cell_count(level)
     here = HEADER + cell_at(level, agent["x"], agent["y"])
@@ -138,4 +138,4 @@ def _prefetch_state(world: World, env: int) -> None:
         prefetch(level, HEADER + 2 * cells + (line + 4) * LANES)
     prefetch(world.openings[env], 0)
     prefetch(world.openings[env], LANES)
-    prefetch(world.things[env], 0)
+    prefetch(world.entities[env], 0)

@@ -74,7 +74,7 @@ class EglRenderer(Renderer):
     def _pipeline_for(self, context: Context, simulation: Simulation, frames: Frames) -> Pipeline:
         world, sprites = simulation.world, simulation.sprites
         self._outputs |= WORDS_PER_QUAD.keys() & frames.keys()
-        shapes = world.levels.shape, world.openings.shape, world.things.shape
+        shapes = world.levels.shape, world.openings.shape, world.entities.shape
         needs = shapes, len(sprites), len(self._outputs)
         if self._pipeline is None or needs != self._fitted:
             self._release_pipeline()

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mazelab.level.plan import LOOKS, PLAIN, THEME_COUNT
+from mazelab.level.plan import PLAIN, THEME_COUNT
 from mazelab.render.looks import pictures, sky, sprites, surfaces
 from mazelab.render.looks.paint import rgb
-from mazelab.scene import Sprite
+from mazelab.scene import SHAPES, Sprite
 from mazelab.support.pictures import decode_picture
 
-THING_SIDE, THING_LIFT = 0.64, 0.02  # of the square on which a look's own things stand, in cells
+THING_SIDE, THING_LIFT = 0.64, 0.02  # of the square on which a look's own entities stand, in cells
 
 
 class Light(NamedTuple):
@@ -67,13 +67,13 @@ class Look:
         return surfaces.door(size) if style == PLAIN else sprites.barrier(style, size)
 
     def thing(self, shape: int, size: int) -> np.ndarray:
-        """Premultiplied RGBA, for one of `LOOKS`."""
+        """Premultiplied RGBA, for one of `SHAPES`."""
         return sprites.thing(shape, size)
 
     def sprite(self, sprite: Sprite, size: int) -> np.ndarray:
         """Premultiplied RGBA, for one of a task's own objects."""
         if sprite.picture is None:
-            image = self.thing(LOOKS.index(sprite.shape), size)
+            image = self.thing(SHAPES.index(sprite.shape), size)
             return sprites.recoloured(image, sprite.colour) if sprite.colour else image
         picture = np.asarray(decode_picture(sprite.picture, sprite.shape, 2 * size))
         image = sprites.cut_out(picture, size)

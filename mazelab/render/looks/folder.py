@@ -13,15 +13,16 @@ import numpy as np
 from PIL import Image
 
 from mazelab.errors import UsageError
-from mazelab.level.plan import LOOKS, PICTURE_COUNT, PLAIN, THEME_COUNT
+from mazelab.level.plan import PICTURE_COUNT, PLAIN, THEME_COUNT
 from mazelab.render.looks import sprites
 from mazelab.render.looks.base import Light, Look, Stock
 from mazelab.render.looks.paint import resized
+from mazelab.scene import SHAPES
 from mazelab.support.pictures import decode_picture, picture_bytes
 
 # What a file may show, and how many of each there may be.
 _LIMITS = {"wall": 256, "floor": 256, "picture": PICTURE_COUNT, "sky": 16, "door": 1}
-_LIMITS |= {shape: 1 for shape in LOOKS if shape != "sprite"}
+_LIMITS |= {shape: 1 for shape in SHAPES if shape != "sprite"}
 _MAX_DEPTH = 3
 _CLUTTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|(readme|licen[cs]e).*|.*\.(txt|md)")
 _SIDE, _SKY_WIDTH = 256, 2048
@@ -68,9 +69,9 @@ class FolderLook(Look):
         return self._own("door", PLAIN, size, self.default.door)
 
     def thing(self, shape: int, size: int) -> np.ndarray:
-        if LOOKS[shape] not in self.images:
+        if SHAPES[shape] not in self.images:
             return self.default.thing(shape, size)
-        return sprites.cut_out(self.images[LOOKS[shape]][0], size)
+        return sprites.cut_out(self.images[SHAPES[shape]][0], size)
 
     def sky(self, number: int, width: int, slopes: np.ndarray, row_slope: float) -> np.ndarray:
         if "sky" not in self.images:
@@ -145,7 +146,7 @@ def _decoded(files: tuple[tuple[str, Path, object], ...]) -> tuple[bytes, Images
         data = picture_bytes(path)
         digest.update(part.encode() + data)
         image = decode_picture(data, str(path), _SKY_WIDTH if part == "sky" else 2 * _SIDE)
-        if part not in LOOKS:
+        if part not in SHAPES:
             backing = Image.new("RGBA", image.size, _BACKING)
             image = Image.alpha_composite(backing, image).convert("RGB")
             image = image if part == "sky" else image.resize((_SIDE, _SIDE))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mazelab.level.plan import APPLE_LOOK, CELL, GOAL_LOOK, PLAIN
-from mazelab.level.stream import Stream
+from mazelab.level.plan import APPLE_SHAPE, CELL, GOAL_SHAPE, PLAIN
+from mazelab.level.rng import StableRandom
 from mazelab.render.looks import pictures
 from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Light, Look
 from mazelab.render.looks.paint import grid, mix, panorama, ramp, rgb
@@ -89,11 +89,11 @@ class LabLook(Look):
         c = Canvas(size)
         unit = 2 / (THING_SIDE * CELL)
         c.x, c.y = c.x / unit, (c.y + 1) / unit + THING_LIFT * CELL
-        if shape == GOAL_LOOK:
+        if shape == GOAL_SHAPE:
             for middle, wide, tall, top, under in _GOAL_DISCS:
                 paint = mix(top, under, ramp(middle - c.y, 1.4 * tall))
                 c.cover(unit * c.oval(0, middle, wide, tall), paint)
-        elif shape == APPLE_LOOK:
+        elif shape == APPLE_SHAPE:
             c.cover(unit * c.box(0, 50, 0.8, 4), rgb(60, 40, 15))
             paint = mix(rgb(95, 12, 10), rgb(165, 28, 22), ramp(38 - c.y, 20))
             c.cover(unit * c.oval(0, 37, 12.5, 11.5), paint)
@@ -105,7 +105,7 @@ class LabLook(Look):
         turn, slope = panorama(width, slopes)
         height = np.broadcast_to(np.minimum(slope / 0.75, 1.2), (len(slopes), width))
         image = mix(rgb(92, 170, 255), rgb(136, 214, 255), height)
-        stream = Stream(900)
+        stream = StableRandom(900)
         for tower in range(_TOWERS):
             half_width = 0.015 + 0.075 * stream.uniform() ** 2  # radians
             top = 0.9 - 5 * half_width - 0.2 * stream.uniform()

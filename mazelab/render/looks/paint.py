@@ -5,7 +5,7 @@ import colorsys
 import cv2
 import numpy as np
 
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
 
 Rgb = tuple[int, int, int]  # out of 255
 
@@ -24,12 +24,12 @@ def grid(size: int) -> tuple[np.ndarray, np.ndarray]:
     return centres[None, :], centres[:, None]
 
 
-def randoms(stream: Stream, *shape: int) -> np.ndarray:
+def randoms(stream: StableRandom, *shape: int) -> np.ndarray:
     values = [stream.uniform() for _ in range(int(np.prod(shape)))]
     return np.array(values, np.float32).reshape(shape)
 
 
-def clouds(stream: Stream, size: int, across: int, down: int) -> np.ndarray:
+def clouds(stream: StableRandom, size: int, across: int, down: int) -> np.ndarray:
     """Smooth noise in about −0.5…0.5 that tiles, and looks the same at any size."""
     lattice = np.pad(randoms(stream, down, across) - 0.5, 2, mode="wrap")
     left, top = 2 * size // across, 2 * size // down

@@ -5,15 +5,15 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
 from mazelab.render.looks.paint import Rgb, clouds, grid, mix, ramp, randoms, resized
 
 # A pattern gives each texel a brightness, and how much it takes of the accent colour.
-Pattern = Callable[[Stream, int], tuple[np.ndarray, np.ndarray]]
+Pattern = Callable[[StableRandom, int], tuple[np.ndarray, np.ndarray]]
 
 
 def blocks(across: int, down: int, stagger: float = 0.0, chequer: bool = False) -> Pattern:
-    def pattern(stream: Stream, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def pattern(stream: StableRandom, size: int) -> tuple[np.ndarray, np.ndarray]:
         u, v = grid(size)
         row = (v * down).astype(int)
         along = u * across + stagger * (row % 2)
@@ -32,7 +32,7 @@ def blocks(across: int, down: int, stagger: float = 0.0, chequer: bool = False) 
 
 
 def lines(shape: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Pattern:
-    def pattern(stream: Stream, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def pattern(stream: StableRandom, size: int) -> tuple[np.ndarray, np.ndarray]:
         accent = np.broadcast_to(ramp(shape(*grid(size)), 2 / size), (size, size))
         return np.ones((size, size), np.float32), 0.8 * accent
 
@@ -48,7 +48,7 @@ def wave(position: np.ndarray, repeats: int) -> np.ndarray:
 def spots(across: int, down: int, radius: float = 0.0) -> Pattern:
     """Staggered discs, with the radius in columns; or, without one, a honeycomb. `down` is even."""
 
-    def pattern(stream: Stream, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def pattern(stream: StableRandom, size: int) -> tuple[np.ndarray, np.ndarray]:
         u, v = grid(size)
         shades, distances = [], []
         shade = randoms(stream, down, across) ** 4  # A few stand out.
@@ -72,7 +72,7 @@ def spots(across: int, down: int, radius: float = 0.0) -> Pattern:
 def grooves(count: int, lattice: int) -> Pattern:
     """Thin dark lines that turn at right angles, as between panels."""
 
-    def pattern(stream: Stream, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def pattern(stream: StableRandom, size: int) -> tuple[np.ndarray, np.ndarray]:
         canvas = np.zeros((768, 768), np.uint8)
         for _ in range(count):
             points = [[lattice + stream.below(lattice), lattice + stream.below(lattice)]]
@@ -88,7 +88,7 @@ def grooves(count: int, lattice: int) -> Pattern:
 
 
 def blotches(across: int, down: int) -> Pattern:
-    def pattern(stream: Stream, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def pattern(stream: StableRandom, size: int) -> tuple[np.ndarray, np.ndarray]:
         noise = clouds(stream, size, across, down)
         return 1 + 0.2 * noise, ramp(noise, 0.15)
 
@@ -96,7 +96,7 @@ def blotches(across: int, down: int) -> Pattern:
 
 
 def surface(
-    pattern: Pattern, stream: Stream, size: int, base: np.ndarray, accent: np.ndarray
+    pattern: Pattern, stream: StableRandom, size: int, base: np.ndarray, accent: np.ndarray
 ) -> np.ndarray:
     brightness, accented = pattern(stream, size)
     grain = 1 + 0.09 * clouds(stream, size, 4, 4) + 0.07 * clouds(stream, size, 16, 16)
@@ -106,7 +106,11 @@ def surface(
 def matched(pattern: Pattern, seed: int, size: int, mean: Rgb, spread: float) -> np.ndarray:
     """A pattern in one hue, with this mean colour and spread of brightness, both out of 255."""
     image = surface(
-        pattern, Stream(seed), max(size, 128), np.ones(3, np.float32), np.full(3, 0.9, np.float32)
+        pattern,
+        StableRandom(seed),
+        max(size, 128),
+        np.ones(3, np.float32),
+        np.full(3, 0.9, np.float32),
     )
     deviation = (image - image.mean()) / image.std()
     paint = np.array(mean, np.float32) / 255

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
 from mazelab.render.looks.paint import colour, grid, mix, ramp
 
 
 def picture(number: int, size: int) -> np.ndarray:
-    stream = Stream(400 + number)
+    stream = StableRandom(400 + number)
     u, v = grid(size)
     hue = stream.uniform()
     sky, ground = colour(hue, 0.55, 0.95), colour(hue + 0.12, 0.75, 0.35 + 0.5 * stream.uniform())

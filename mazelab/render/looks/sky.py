@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
 from mazelab.render.looks.paint import clouds, colour, mix, panorama, ramp, randoms
 
 _DEEPEST = 0.75  # the blue deepens up to this slope, and clouds thin out above
 
 
 def sky(width: int, slopes: np.ndarray, edge: float) -> np.ndarray:
-    stream = Stream(500)
+    stream = StableRandom(500)
     turn, slope = panorama(width, slopes)
     low = np.minimum(slope, _DEEPEST)
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mazelab.level.plan import DOOR_STYLES, FENCE, KEY_STYLES, LOOKS
+from mazelab.level.plan import DOOR_STYLES, FENCE, KEY_STYLES
 from mazelab.render.looks.paint import Rgb, colour, grid, ramp, resized, rgb
+from mazelab.scene import SHAPES
 
 _LOCK_HUES = {"red": 0.0, "green": 0.33, "blue": 0.61, "yellow": 0.15, "violet": 0.8}
 _WHITE, _BROWN = colour(0.1, 0.08, 0.98), colour(0.07, 0.7, 0.4)
@@ -166,8 +167,8 @@ def lock_colour(style: int) -> np.ndarray:
 
 def thing(look: int, size: int) -> np.ndarray:
     canvas = Canvas(size)
-    if LOOKS[look] in _PAINTERS:
-        _PAINTERS[LOOKS[look]](canvas)
+    if SHAPES[look] in _PAINTERS:
+        _PAINTERS[SHAPES[look]](canvas)
     else:
         _key(canvas, lock_colour(KEY_STYLES[look]))
     return canvas.image

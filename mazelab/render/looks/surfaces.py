@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mazelab.level.stream import Stream
+from mazelab.level.rng import StableRandom
 from mazelab.render.looks.paint import colour, grid, mix, ramp
 from mazelab.render.looks.patterns import blocks, lines, surface, wave
 
@@ -33,7 +33,7 @@ def wall(theme: int, size: int) -> np.ndarray:
     hue = 0.36 + _GOLDEN * theme
     base = colour(hue, 0.2 + 0.1 * (theme % 4), 0.82) if theme else colour(hue, 0.55, 0.62)
     accent = colour(hue + 0.06, 0.45, 0.52) if theme % 2 else colour(hue - 0.06, 0.18, 0.9)
-    image = surface(_WALLS[theme % len(_WALLS)], Stream(100 + theme), size, base, accent)
+    image = surface(_WALLS[theme % len(_WALLS)], StableRandom(100 + theme), size, base, accent)
     _, v = grid(size)
     image = mix(image, 0.35 + 0.65 * base, ramp(0.04 - v, 1 / size))  # coping
     image = mix(image, 0.45 * base, ramp(v - 0.93, 1 / size))  # skirting
@@ -45,13 +45,13 @@ def floor(theme: int, size: int) -> np.ndarray:
     hue = 0.075 + _GOLDEN * theme
     base = colour(hue, 0.18 + 0.1 * (theme % 3), 0.66) if theme else colour(hue, 0.68, 0.82)
     accent = colour(hue + 0.03, 0.4, 0.48)
-    return surface(_FLOORS[theme % len(_FLOORS)], Stream(200 + theme), size, base, accent)
+    return surface(_FLOORS[theme % len(_FLOORS)], StableRandom(200 + theme), size, base, accent)
 
 
 def door(size: int) -> np.ndarray:
     u, v = grid(size)
     steel = colour(0.6, 0.32, 0.56)
-    image = surface(blocks(2, 1), Stream(300), size, steel, 0.4 * steel)
+    image = surface(blocks(2, 1), StableRandom(300), size, steel, 0.4 * steel)
     stripes = ramp(0.022 - wave(u + v, 10), 1 / size)
     band = mix(colour(0.14, 0.85, 0.92), colour(0, 0, 0.14), stripes)
     image = mix(image, band, ramp(0.06 - np.abs(v - 0.62), 1 / size))

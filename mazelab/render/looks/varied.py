@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mazelab.level.rng import StableRandom
 from mazelab.level.source import SPLITS
-from mazelab.level.stream import Stream
 from mazelab.render.looks import patterns, pictures
 from mazelab.render.looks.base import Look, Stock
 from mazelab.render.looks.paint import colour, mix, panorama, ramp, randoms
@@ -25,16 +25,16 @@ class RandomLook(Look):
         return Stock(160, 160, 12, shuffles_walls=True, shuffles_floors=True, largest_size=128)
 
     def wall(self, number: int, size: int) -> np.ndarray:
-        return _texture(Stream(self._seed(_WALLS, number)), size)
+        return _texture(StableRandom(self._seed(_WALLS, number)), size)
 
     def floor(self, number: int, size: int) -> np.ndarray:
-        return _texture(Stream(self._seed(_FLOORS, number)), size)
+        return _texture(StableRandom(self._seed(_FLOORS, number)), size)
 
     def picture(self, number: int, size: int) -> np.ndarray:
         return pictures.picture(self._seed(_PICTURES, number), size)
 
     def sky(self, number: int, width: int, slopes: np.ndarray, row_slope: float) -> np.ndarray:
-        stream = Stream(self._seed(_SKIES, number))
+        stream = StableRandom(self._seed(_SKIES, number))
         turn, slope = panorama(width, slopes)
         image = mix(_colour(stream), _colour(stream), np.minimum(slope, 1))
         for top in (0.55, 0.35):  # a far skyline and a near one, of hills or of towers
@@ -49,16 +49,16 @@ class RandomLook(Look):
         return (1 + SPLITS.index(self.split)) << 32 | part << 24 | number
 
 
-def _colour(stream: Stream) -> np.ndarray:
+def _colour(stream: StableRandom) -> np.ndarray:
     return colour(stream.uniform(), 0.9 * stream.uniform(), 0.3 + 0.65 * stream.uniform())
 
 
-def _texture(stream: Stream, size: int) -> np.ndarray:
+def _texture(stream: StableRandom, size: int) -> np.ndarray:
     image = patterns.surface(_pattern(stream), stream, size, _colour(stream), _colour(stream))
     return np.minimum(image, 1)
 
 
-def _pattern(stream: Stream) -> Pattern:
+def _pattern(stream: StableRandom) -> Pattern:
     across, down, share = stream.between(1, 6), 2 * stream.between(1, 4), stream.uniform()
     a, b = stream.choice(((1, 0), (0, 1), (1, 1), (1, -1), (2, 1)))
     half = (0.1 + 0.2 * share) / down  # of a line's width

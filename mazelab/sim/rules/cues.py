@@ -4,7 +4,7 @@ import numpy as np
 
 from mazelab.jit import inlined, inner
 from mazelab.level.plan import OBJECT
-from mazelab.sim.chance import below
+from mazelab.sim.rng import below
 from mazelab.sim.state import NO_TARGET, NOTHING, Record
 
 
@@ -18,10 +18,10 @@ def worth(agent: Record, thing: Record, rules: Record) -> float:
 
 
 @inner
-def draw_cue(agent: Record, things: np.ndarray, rules: Record, passed_over: np.uint64) -> None:
+def draw_cue(agent: Record, entities: np.ndarray, rules: Record, passed_over: np.uint64) -> None:
     """Cue one of the targets that are left: if possible, one whose bit is not in `passed_over`."""
     left = np.uint64(0)
-    for thing in things[: agent["thing_count"]]:
+    for thing in entities[: agent["entity_count"]]:
         if (
             thing["role"] == OBJECT
             and thing["is_present"]
@@ -40,9 +40,9 @@ def draw_cue(agent: Record, things: np.ndarray, rules: Record, passed_over: np.u
 
 
 @inlined
-def update_cue(agent: Record, things: np.ndarray, rules: Record) -> None:
+def update_cue(agent: Record, entities: np.ndarray, rules: Record) -> None:
     """At the end of a step, replace a target that was reached, or hide a cue whose time is up."""
     if agent["target"] == NO_TARGET and agent["pending"] == NOTHING:
-        draw_cue(agent, things, rules, agent["touched_objects"])
+        draw_cue(agent, entities, rules, agent["touched_objects"])
     elif 0 < rules["cue_ticks"] <= agent["tick"] - agent["cue_tick"]:
         agent["border"] = 0

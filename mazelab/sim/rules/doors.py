@@ -15,9 +15,9 @@ from mazelab.level.layout import (
     kind_of,
 )
 from mazelab.level.plan import KEY_STYLES, PLAIN
-from mazelab.sim.chance import below, shuffle
 from mazelab.sim.movement.collision import RADIUS, cells_under
 from mazelab.sim.paths import neighbour
+from mazelab.sim.rng import below, shuffle
 from mazelab.sim.state import NO_KEY, OPEN, Record, World
 
 _HOLD_TICKS = 110  # after the last touch, which is 129 after opening for a run straight through
@@ -50,7 +50,7 @@ def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.nda
 
 @inlined
 def take_key(agent: Record, key: Record) -> None:
-    agent["key"] = KEY_STYLES[key["look"]]
+    agent["key"] = KEY_STYLES[key["shape"]]
 
 
 @inner

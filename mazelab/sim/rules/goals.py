@@ -4,16 +4,16 @@ import numpy as np
 
 from mazelab.jit import inlined, inner
 from mazelab.level.layout import SPOT_COUNT, Level, cell_at, cell_count, spot
-from mazelab.level.plan import GOAL, GOAL_LOOK, SPAWN
-from mazelab.sim.chance import below, shuffle
+from mazelab.level.plan import GOAL, GOAL_SHAPE, SPAWN
+from mazelab.sim.entities import add_thing, list_spots, schedule
 from mazelab.sim.paths import UNREACHABLE, measure_from
+from mazelab.sim.rng import below, shuffle
 from mazelab.sim.state import END, RESPAWN, Record
-from mazelab.sim.things import add_thing, list_spots, schedule
 
 
 @inner
 def place_goal(
-    agent: Record, level: Level, things: np.ndarray, rules: Record, scratch: np.ndarray
+    agent: Record, level: Level, entities: np.ndarray, rules: Record, scratch: np.ndarray
 ) -> None:
     """Draw among the candidates that have a spawn far enough away, if any has."""
     agent["goal_cell"] = -1
@@ -23,7 +23,7 @@ def place_goal(
         least = rules["min_goal_distance"]
         x, y, _, _ = spot(level, _first_remote(level, goals, least, scratch) if least else goals[0])
         agent["goal_cell"] = cell_at(level, x, y)
-        add_thing(agent, things, x, y, GOAL, GOAL_LOOK)
+        add_thing(agent, entities, x, y, GOAL, GOAL_SHAPE)
 
 
 @inlined

@@ -15,14 +15,14 @@ from mazelab.level.layout import (
     spot,
 )
 from mazelab.level.plan import CANDIDATE, CELL, OBJECT, SPAWN
-from mazelab.sim.chance import shuffle
+from mazelab.sim.entities import add_thing, list_spots, schedule, touches
 from mazelab.sim.paths import measure_from
+from mazelab.sim.rng import shuffle
 from mazelab.sim.rules.cues import worth
 from mazelab.sim.rules.doors import unlock_doors
 from mazelab.sim.rules.pickups import count_pickup
 from mazelab.sim.rules.table import ENDS, RESPAWNS, STAYS, UNLOCKS
 from mazelab.sim.state import END, NO_TARGET, RESPAWN, Record, World
-from mazelab.sim.things import add_thing, list_spots, schedule, touches
 
 # Cells, in the order in which objects without a mark take them.
 _CANDIDATE_CELL, _EMPTY_CELL, _SPAWN_CELL, _TAKEN_CELL = range(4)
@@ -30,29 +30,29 @@ _CANDIDATE_CELL, _EMPTY_CELL, _SPAWN_CELL, _TAKEN_CELL = range(4)
 
 @inner
 def place_objects(
-    agent: Record, level: Level, things: np.ndarray, rules: Record, scratch: np.ndarray
+    agent: Record, level: Level, entities: np.ndarray, rules: Record, scratch: np.ndarray
 ) -> None:
     """Put each object on its marks. One that has none goes to cells that are drawn at random."""
     unmarked, wanted = np.uint64(0), 0
     for number in range(rules["object_count"]):
-        kind, before = rules["objects"][number], agent["thing_count"]
+        kind, before = rules["objects"][number], agent["entity_count"]
         for k in range(level[SPOT_COUNT]):
             x, y, role, mark = spot(level, k)
             if role == OBJECT and mark == kind["mark"]:
-                _add_object(agent, things, x, y, number, kind)
-        if agent["thing_count"] == before:
+                _add_object(agent, entities, x, y, number, kind)
+        if agent["entity_count"] == before:
             unmarked |= np.uint64(1) << np.uint64(number)
             wanted += kind["count"]
     if not wanted:
         return
 
-    cells = scratch[2, : _draw_free_cells(agent, level, things, wanted, scratch)]
+    cells = scratch[2, : _draw_free_cells(agent, level, entities, wanted, scratch)]
     for number in range(rules["object_count"]):
         kind = rules["objects"][number]
         count = kind["count"] if unmarked >> np.uint64(number) & np.uint64(1) else 0
         for cell in cells[:count]:
             x, y = cell % level[WIDTH] * CELL, cell // level[WIDTH] * CELL
-            _add_object(agent, things, x + CELL // 2, y + CELL // 2, number, kind)
+            _add_object(agent, entities, x + CELL // 2, y + CELL // 2, number, kind)
         cells = cells[count:]
 
 
@@ -85,15 +85,15 @@ def meet_object(world: World, env: int, thing: Record, rules: Record) -> float:
 
 @inlined
 def _add_object(
-    agent: Record, things: np.ndarray, x: int, y: int, number: int, kind: Record
+    agent: Record, entities: np.ndarray, x: int, y: int, number: int, kind: Record
 ) -> None:
-    thing = add_thing(agent, things, x, y, OBJECT, kind["look"])
+    thing = add_thing(agent, entities, x, y, OBJECT, kind["shape"])
     thing["object"], thing["sprite"], thing["reach"] = number, kind["sprite"], kind["reach"]
 
 
 @inner
 def _draw_free_cells(
-    agent: Record, level: Level, things: np.ndarray, wanted: int, scratch: np.ndarray
+    agent: Record, level: Level, entities: np.ndarray, wanted: int, scratch: np.ndarray
 ) -> int:
     """Put up to `wanted` empty cells that can be walked to in `scratch[2]`, and count them."""
     uses, found = scratch[0], scratch[2]
@@ -106,7 +106,7 @@ def _draw_free_cells(
         x, y, role, _ = spot(level, k)
         if role in (CANDIDATE, SPAWN):
             uses[cell_at(level, x, y)] = _SPAWN_CELL if role == SPAWN else _CANDIDATE_CELL
-    for thing in things[: agent["thing_count"]]:
+    for thing in entities[: agent["entity_count"]]:
         uses[cell_at(level, thing["x"], thing["y"])] = _TAKEN_CELL
 
     count = 0

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mazelab.level.plan import CELL, LOOKS, PLAIN
-from mazelab.scene import Sprite
+from mazelab.level.plan import CELL, PLAIN
+from mazelab.scene import SHAPES, Sprite
 from mazelab.sim.state import HIDDEN
 from mazelab.support.checks import bounded, chosen
 
@@ -18,7 +18,7 @@ MIN_SECONDS, MAX_SECONDS = 0.05, 1e6
 MAX_OBJECTS = 64  # a bit for each in what a step touched
 
 # What object categories are drawn from. A new shape must not change these.
-CATEGORY_LOOKS = tuple(range(LOOKS.index("hat"), LOOKS.index("mushroom") + 1))
+CATEGORY_SHAPES = tuple(range(SHAPES.index("hat"), SHAPES.index("mushroom") + 1))
 
 TOUCHES = ("vanish", "stay", "respawn", "end", "unlock")
 VANISHES, STAYS, RESPAWNS, ENDS, UNLOCKS = range(len(TOUCHES))
@@ -42,7 +42,7 @@ class Rules:
     step_reward: float = _reward(0.0)
     min_goal_distance: int = bounded(0, 0, 65_025)
     object_share: float = bounded(1.0, 0, 1)
-    object_categories: int = bounded(0, 0, len(CATEGORY_LOOKS))
+    object_categories: int = bounded(0, 0, len(CATEGORY_SHAPES))
     pickups_to_end: int = bounded(0, 0, 65_025)
     goal_ends_episode: bool = False
     redraw_doors: bool = False
@@ -74,7 +74,7 @@ class Object:
 _OBJECT = np.dtype(
     [
         *((name, float) for name in ("reach", "reward", "wrong_reward")),
-        *((name, int) for name in ("mark", "look", "sprite", "touch", "unlocks", "count", "cue")),
+        *((name, int) for name in ("mark", "shape", "sprite", "touch", "unlocks", "count", "cue")),
     ]
 )
 RULES = np.dtype(
@@ -116,7 +116,7 @@ def as_record(
             each.reward,
             math.nan if each.wrong_reward is None else each.wrong_reward,
             ord(each.mark),
-            LOOKS.index(each.sprite.shape),
+            SHAPES.index(each.sprite.shape),
             1 + sprites.index(each.sprite) if each.is_visible else HIDDEN,
             TOUCHES.index(each.touch),
             each.unlocks,

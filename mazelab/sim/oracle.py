@@ -7,6 +7,7 @@ import numpy as np
 from mazelab.jit import inlined, inner, kernel
 from mazelab.level.layout import DOOR_COUNT, HEIGHT, WIDTH, Level, door
 from mazelab.level.plan import BAD, CELL, GOOD, OBJECT, PLAIN
+from mazelab.sim.entities import touches
 from mazelab.sim.movement.collision import has_room
 from mazelab.sim.movement.rolling import TURN_RATE
 from mazelab.sim.movement.walking import TURN_PER_TICK
@@ -14,7 +15,6 @@ from mazelab.sim.rules.table import ENDS, RESPAWNS, TICKS_PER_SECOND, UNLOCKS
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import OPEN, Record, World
 from mazelab.sim.step import reward_for
-from mazelab.sim.things import touches
 
 _NODES_PER_CELL = 3
 _PITCH = CELL / _NODES_PER_CELL
@@ -32,7 +32,7 @@ def steer(simulation: Simulation, finest_turn: float) -> np.ndarray:
     cells = int((world.levels[:, WIDTH] * world.levels[:, HEIGHT]).max())
     scratch = np.empty((3, _NODES_PER_CELL**2 * cells), np.int32)
     wishes = np.empty((len(world.agents), 3), np.float32)
-    judged = np.empty_like(world.things[0])
+    judged = np.empty_like(world.entities[0])
     _steer(world, simulation.rules, simulation.ticks, finest_turn, judged, scratch, wishes)
     return wishes
 
@@ -49,11 +49,11 @@ def _steer(
 ) -> None:
     for env in range(len(world.agents)):
         agent, level = world.agents[env], world.levels[env]
-        rules, things = all_rules[agent["task"]], judged[: agent["thing_count"]]
-        for k in range(len(things)):
-            things[k] = world.things[env, k]
-            if things[k]["role"] == OBJECT:
-                _judge(agent, things[k], rules)
+        rules, entities = all_rules[agent["task"]], judged[: agent["entity_count"]]
+        for k in range(len(entities)):
+            entities[k] = world.entities[env, k]
+            if entities[k]["role"] == OBJECT:
+                _judge(agent, entities[k], rules)
         openings = scratch[2]
         for number in range(level[DOOR_COUNT]):
             _, style, is_trap = door(level, number)
@@ -61,7 +61,7 @@ def _steer(
             is_passable = world.holds[env, number] != 0 or (opens and not rules["redraw_doors"])
             openings[number] = OPEN if is_passable else world.openings[env, number]
 
-        x, y = _waypoint(agent, level, things, openings, scratch)
+        x, y = _waypoint(agent, level, entities, openings, scratch)
         error = math.atan2(y - agent["y"], x - agent["x"]) - agent["yaw"]
         error = (error + math.pi) % math.tau - math.pi
         per_tick = TURN_RATE / TICKS_PER_SECOND if rules["rolls"] else TURN_PER_TICK
@@ -73,7 +73,7 @@ def _steer(
         # Coasting and turning carry the agent off its line, so near a hazard it aims first.
         ahead_x = agent["x"] + 0.15 * agent["vx"] + 20 * math.cos(agent["yaw"])
         ahead_y = agent["y"] + 0.15 * agent["vy"] + 20 * math.sin(agent["yaw"])
-        if abs(error) > turn_per_step and _is_harmful(agent, level, things, ahead_x, ahead_y):
+        if abs(error) > turn_per_step and _is_harmful(agent, level, entities, ahead_x, ahead_y):
             wishes[env, 2] = 0
 
 
@@ -93,12 +93,12 @@ def _judge(agent: Record, thing: Record, rules: Record) -> None:
 
 @inner
 def _waypoint(
-    agent: Record, level: Level, things: np.ndarray, openings: np.ndarray, scratch: np.ndarray
+    agent: Record, level: Level, entities: np.ndarray, openings: np.ndarray, scratch: np.ndarray
 ) -> tuple[float, float]:
     """The farthest point in plain sight on the shortest way to the nearest wanted thing."""
     across = _NODES_PER_CELL * level[WIDTH]
     start = int(agent["y"] / _PITCH) * across + int(agent["x"] / _PITCH)
-    node = _search(agent, level, things, openings, start, scratch)
+    node = _search(agent, level, entities, openings, start, scratch)
     came_from, path = scratch[0], scratch[1]
     length = 0
     while node != start:
@@ -110,9 +110,9 @@ def _waypoint(
         is_last_resort = k == length - 1 or not has_room(
             level, openings, nearer_x, nearer_y, _ELBOW_ROOM
         )
-        if is_last_resort or _is_clear(agent, level, things, openings, x, y):
+        if is_last_resort or _is_clear(agent, level, entities, openings, x, y):
             return x, y
-    for thing in things:  # It is nearly on its target, or has none that it can reach.
+    for thing in entities:  # It is nearly on its target, or has none that it can reach.
         if _is_wanted(thing) and touches(thing, agent["x"], agent["y"], _PITCH):
             return thing["x"], thing["y"]
     return _point(start, across)
@@ -127,7 +127,7 @@ def _is_wanted(thing: Record) -> bool:
 def _search(
     agent: Record,
     level: Level,
-    things: np.ndarray,
+    entities: np.ndarray,
     openings: np.ndarray,
     start: int,
     scratch: np.ndarray,
@@ -142,7 +142,7 @@ def _search(
         here = queue[head]
         head += 1
         here_x, here_y = _point(here, across)
-        for thing in things:
+        for thing in entities:
             if _is_wanted(thing) and touches(thing, here_x, here_y, _AIM_INSIDE):
                 return here
         for node in (here + 1, here - 1, here + across, here - across):
@@ -151,7 +151,7 @@ def _search(
                 x, y = _point(node, across)
                 margin = 0.0 if here == start else _ELBOW_ROOM  # It may start against a wall.
                 is_free = has_room(level, openings, x, y, margin)
-                if is_free and not _is_harmful(agent, level, things, x, y):
+                if is_free and not _is_harmful(agent, level, entities, x, y):
                     queue[tail] = node
                     tail += 1
     return start
@@ -163,8 +163,8 @@ def _point(node: int, across: int) -> tuple[float, float]:
 
 
 @inner
-def _is_harmful(agent: Record, level: Level, things: np.ndarray, x: float, y: float) -> bool:
-    for thing in things:
+def _is_harmful(agent: Record, level: Level, entities: np.ndarray, x: float, y: float) -> bool:
+    for thing in entities:
         if thing["role"] == BAD and thing["is_present"] and touches(thing, x, y, _KEEP_CLEAR):
             return True
     for number in range(level[DOOR_COUNT] if agent["key"] else 0):
@@ -178,7 +178,7 @@ def _is_harmful(agent: Record, level: Level, things: np.ndarray, x: float, y: fl
 
 @inner
 def _is_clear(
-    agent: Record, level: Level, things: np.ndarray, openings: np.ndarray, x: float, y: float
+    agent: Record, level: Level, entities: np.ndarray, openings: np.ndarray, x: float, y: float
 ) -> bool:
     dx, dy = x - agent["x"], y - agent["y"]
     samples = int(math.hypot(dx, dy) / 10) + 1
@@ -186,6 +186,6 @@ def _is_clear(
         on_x, on_y = agent["x"] + dx * k / samples, agent["y"] + dy * k / samples
         if not has_room(level, openings, on_x, on_y, min(3.0 * (k - 1), _ELBOW_ROOM)):
             return False
-        if _is_harmful(agent, level, things, on_x, on_y):
+        if _is_harmful(agent, level, entities, on_x, on_y):
             return False
     return True

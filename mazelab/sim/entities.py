@@ -1,4 +1,4 @@
-"""What every family of rules does with things, and with the spots that they stand on."""
+"""What every family of rules does with entities, and with the spots that they stand on."""
 
 import numpy as np
 
@@ -11,11 +11,11 @@ _ENDING_TICKS = 12
 
 
 @inlined
-def add_thing(agent: Record, things: np.ndarray, x: int, y: int, role: int, look: int) -> Record:
-    thing = things[agent["thing_count"]]
-    thing["x"], thing["y"], thing["role"], thing["look"] = x, y, role, look
+def add_thing(agent: Record, entities: np.ndarray, x: int, y: int, role: int, look: int) -> Record:
+    thing = entities[agent["entity_count"]]
+    thing["x"], thing["y"], thing["role"], thing["shape"] = x, y, role, look
     thing["sprite"] = thing["object"] = thing["reach"] = 0
-    agent["thing_count"] += 1
+    agent["entity_count"] += 1
     return thing
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Stream:
+class StableRandom:
     """Built on `random.Random.random` alone, the one method whose sequence Python guarantees."""
 
     def __init__(self, seed: int) -> None:

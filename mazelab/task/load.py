@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mazelab.catalog import EXAMPLE_MAP, PREFIX, task_files
 from mazelab.errors import UsageError
-from mazelab.level.generators.textmap import MapLike, is_path, load_map
 from mazelab.level.source import FixedMap, UserGenerator
+from mazelab.level.textmap import MapLike, is_path, load_map
 from mazelab.support.checks import one_of
 from mazelab.task.definition import Task
 from mazelab.task.reader import read_task, task_from_table
@@ -79,14 +79,14 @@ def custom_tasks(
         if map is not None:
             name = os.fspath(map) if is_path(map) else "MAP_FILE"
             return dataclasses.replace(
-                chosen, design=FixedMap(load_map(map, chosen.marks)), name=name
+                chosen, generator=FixedMap(load_map(map, chosen.marks)), name=name
             )
         if generator is not None:
             label, version = (
                 None if v is None else str(v) for v in (generator_name, generator_version)
             )
-            design = UserGenerator(generator, label, version, chosen.marks)
-            return dataclasses.replace(chosen, design=design, name=design.address)
+            own = UserGenerator(generator, label, version, chosen.marks)
+            return dataclasses.replace(chosen, generator=own, name=own.address)
         return chosen
 
     has_own_levels = map is not None or generator is not None

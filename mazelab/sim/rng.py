@@ -17,14 +17,14 @@ def scramble(value: np.uint64) -> np.uint64:
 
 
 @inlined
-def nth(state: np.uint64, index: int) -> np.uint64:
+def hash_at(state: np.uint64, index: int) -> np.uint64:
     """Number `index` of the stream that starts from `state`."""
     return scramble(state + _GAMMA * np.uint64(index + 1))
 
 
 @inlined
 def stream_start(agent: Record, episode: int, stream: int) -> np.uint64:
-    return nth(nth(scramble(agent["seed"]), np.int64(episode)), stream)  # type: ignore[arg-type]
+    return hash_at(hash_at(scramble(agent["seed"]), np.int64(episode)), stream)  # type: ignore[arg-type]
 
 
 @inlined
