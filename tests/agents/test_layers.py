@@ -2,7 +2,17 @@ import mazelab
 from helpers import ROOT, imports_of
 
 AGENT_LAYERS = [
-    *("errors", "settings", "user_code", "scenarios", "config", "core", "presets"),
+    *(
+        "errors",
+        "settings",
+        "user_code",
+        "scenarios",
+        "config",
+        "storage",
+        "team",
+        "core",
+        "presets",
+    ),
     *("networks", "bonuses", "runs", "learner", "trainer", "train", "sweep", "agent"),
     *("reports", "cli", "__init__"),
 ]

@@ -15,6 +15,8 @@ from mazelab_agents.presets import Settings
 from mazelab_agents.runs.grid import SET_BY_SWEEP, names_in
 from mazelab_agents.settings import Field, kind_of, own_fields
 
+Runner = Callable[[argparse.Namespace], int | None]
+
 _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _PREFIX = "setting:"  # keeps settings apart from a command's other flags
 
@@ -64,6 +66,12 @@ def whole_number(text: str) -> int:
         if not float(text).is_integer():
             raise
         return int(float(text))
+
+
+def positive(text: str) -> int:
+    if (number := whole_number(text)) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return number
 
 
 def name_or_list(text: str) -> Any:

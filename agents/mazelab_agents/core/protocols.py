@@ -1,21 +1,16 @@
 """The seams between the agent's parts."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-Arrays = dict[str, np.ndarray]
+from mazelab_agents.storage import Arrays, Json, Metrics, Saved
+from mazelab_agents.team import ALONE, Team
+
+__all__ = ["ALONE", "Arrays", "Json", "Metrics", "Saved", "Team"]
+
 Info = dict[str, Any]  # as the env gives it
-Json = dict[str, Any]
-Metrics = dict[str, float]
-
-
-class Saved(NamedTuple):
-    """What a checkpoint, a final agent or a learner's report holds."""
-
-    metadata: Json
-    arrays: Arrays
 
 
 class GroupedEnvs(Protocol):
@@ -70,36 +65,3 @@ class Actor(Protocol):
 
     def __call__(self, frames: np.ndarray, contexts: np.ndarray) -> list[np.ndarray]:
         """Logits, values and new memories, for a frame and a context of each env."""
-
-
-class Team(Protocol):
-    """The learners of one run. All must make the same calls in the same order."""
-
-    rank: int  # Learner 0 leads: it writes the run's folder.
-    size: int
-
-    def mean(self, array: np.ndarray) -> np.ndarray:
-        """The mean of the learners' arrays, the same to the last bit for all."""
-
-    def gather(self, metadata: Json, arrays: Mapping[str, np.ndarray]) -> list[Saved]:
-        """The leader gets what each learner gave, by rank. The others get nothing."""
-
-    def wait_for_all(self) -> None: ...
-
-
-class Alone:
-    """The team of a run with one learner."""
-
-    rank, size = 0, 1
-
-    def mean(self, array: np.ndarray) -> np.ndarray:
-        return array
-
-    def gather(self, metadata: Json, arrays: Mapping[str, np.ndarray]) -> list[Saved]:
-        return [Saved(metadata, dict(arrays))]
-
-    def wait_for_all(self) -> None:
-        pass
-
-
-ALONE: Team = Alone()

@@ -75,6 +75,10 @@ class RunFolder:
         for file in (self.result_file, self.agent_file, *self.path.rglob(".draft-*")):
             file.unlink(missing_ok=True)
 
+    def checkpoints(self) -> list[Path]:
+        """Oldest first."""
+        return saved_files.checkpoints(self.path)
+
     def save_checkpoint(self, update: int, metadata: Json, arrays: Arrays) -> None:
         path = self.path / saved_files.CHECKPOINTS / f"{update:05d}.npz"
         storage.save_arrays(path, metadata, arrays)

@@ -4,7 +4,8 @@ import csv
 import math
 from pathlib import Path
 
-from mazelab_agents.core import storage
+from mazelab_agents.config import RESUMABLE, Config
+from mazelab_agents.core import envs, inputs, storage
 from mazelab_agents.core.protocols import Json
 from mazelab_agents.runs.folder import RunFolder
 from mazelab_agents.runs.timing import PHASES
@@ -17,6 +18,39 @@ def read_columns(path: Path) -> dict[str, list[float]]:
     lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
     header, *rows = list(csv.reader(lines)) or [[]]
     return {name: [float(row[i] or "nan") for row in rows] for i, name in enumerate(header)}
+
+
+def read_record(path: Path) -> Json:
+    """The run in this folder, finished or not. An unfinished one has no "test" score."""
+    folder = RunFolder(path)
+    is_finished = folder.result_file.exists()
+    record = storage.read_json(folder.result_file) if is_finished else summarise(folder)
+    config, files = Config(**record["config"]), record.get("inputs", {})
+    digest = "".join(files[key]["digest"][:8] for key in files if key.startswith("scenario/"))
+    skipped = RESUMABLE | {"run_number", "seed", "scenario"}
+    experiment = {name: value for name, value in config.flat().items() if name not in skipped}
+    for name in experiment.keys() & files.keys():
+        experiment[name] = f"#{files[name]['digest'][:8]}"
+    labels = {"ppo_plus_map": ["position", "yaw"], "ppo_plus_grid_oracle": ["bins_visited"]}
+    failure = path / "failure.json"
+    return record | {
+        "method": config.method_name,
+        "scenario": config.scenario_name,
+        "seed": config.seed,
+        "task_digest": digest,
+        "experiment": experiment,
+        "privileged": {"policy": [], "training": labels.get(config.method, [])},
+        "failure": storage.read_json(failure) if failure.exists() else None,
+        "folder": str(path),
+    }
+
+
+def recorded_envs(record: Json) -> list[tuple[object, Json]]:
+    """Each task of a run, from the run's own copies, with the options that it was played with."""
+    config = Config(**record["config"])
+    config = inputs.from_copies(config, record.get("inputs", {}), Path(record["folder"]))
+    options = envs.appearance(config) | {"action_set": config.action_set or None}
+    return [(scenario, options) for scenario in config.scenarios]
 
 
 def summarise(folder: RunFolder) -> Json:
