@@ -1,13 +1,9 @@
 """The agent's commands, which `mazelab` finds through entry points."""
 
 import argparse
-import signal
-import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import mazelab_agents
-from mazelab.support.processes import physical_cores
 from mazelab_agents.agent import Trained
 from mazelab_agents.bonuses.memory.maps import PARTS
 from mazelab_agents.cli.flags import Runner, add_setting_flags, given_settings, positive
@@ -15,12 +11,15 @@ from mazelab_agents.cli.plot import plot
 from mazelab_agents.cli.sweep import sweep
 from mazelab_agents.core.evaluation import summary
 from mazelab_agents.core.protocols import Json
-from mazelab_agents.errors import TRAINING_PACKAGES, require
 from mazelab_agents.reports.video import film
-from mazelab_agents.runs.grid import plan_sweep
-from mazelab_agents.sweep import run_sweep
 
-__all__ = ["demo", "evaluate", "plot", "sweep", "train"]
+__all__ = [
+    "demo",
+    "evaluate",
+    "plot",
+    "sweep",
+    "train",
+]
 
 _CHANGED_IN_EVAL = ("scenario", "look", "sky", "noisy_tv")
 
