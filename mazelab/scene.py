@@ -17,6 +17,11 @@ SHAPES = (
     *("hat", "can", "cake", "balloon", "ball", "cube"),
     *("cone", "ring", "star", "barrel", "gem", "mushroom"),
     *("dome", "sprite"),  # "sprite" is the class of any object that is drawn from a picture
+    *("lemon", "barbell", "coil", "crossbar", "cylinder", "double prism", "glowing ball"),
+    *("pot", "jack", "pad", "pedestal"),
+    # A sign fills its square: a pale symbol on a ground, and `colour` replaces the ground's alone.
+    *("plus sign", "triangle sign", "square sign", "diamond sign"),
+    *("disc sign", "hexagon sign", "arch sign", "cross sign"),
 )
 
 # What task files call the themes of floors and walls, by number. The "panels" scenery has these
@@ -24,7 +29,7 @@ SHAPES = (
 THEMES = (
     *("green", "yellow", "orange", "blue", "red", "grey", "slate"),
     *("bright green", "bright yellow", "bright orange", "bright blue", "bright red"),
-    *("bright grey", "bright slate", "water", "black", "charcoal"),
+    *("bright grey", "bright slate", "water", "black", "charcoal", "framed yellow"),
 )
 
 
@@ -36,8 +41,11 @@ class Scene(Schema):
     eye_height: float = Field(0.511, ge=0.1, le=0.9)
     eye_ahead: float = Field(0.0, ge=0, le=0.08)  # of the agent's centre, and within its body
     tilt: float = Field(0.0, ge=-10, le=10)  # up is positive; drawn as a shift of the horizon
-    wall_height: float = Field(1.0, ge=0.2, le=1)
-    scenery: Literal["rooms", "blocks"] = "rooms"  # the default look's textures, sky and light
+    wall_height: float = Field(1.0, ge=0.2, le=4)
+    ceiling: bool = False  # at the walls' height, in place of the sky
+    # The default look's textures, sky and light.
+    scenery: Literal["rooms", "blocks", "panels"] = "rooms"
+    sky: Literal["scenery", "flat", "stadium"] = "scenery"  # "flat" gives no compass in any look
 
     @model_validator(mode="after")
     def _check_eye(self) -> Self:

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from mazelab.level.plan import DOOR_STYLES, PICTURE_COUNT
+from mazelab.render.looks import sky
 from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Look
 from mazelab.render.optics import Optics
 from mazelab.scene import SHAPES, Sprite
@@ -100,7 +101,12 @@ def _skies(optics: Optics, look: Look) -> Skies:
     stride = turn + math.ceil(turn * optics.scene.field_of_view / 360) + 2
 
     def panorama(number: int) -> np.ndarray:
-        image = _as_bytes(look.sky(number, finer * turn, slopes, top / (finer * rows)))
+        paint = functools.partial(look.sky, number)
+        if optics.scene.sky == "flat":
+            paint = functools.partial(sky.flat)
+        elif optics.scene.sky == "stadium" and not look.stock.varies_sky:
+            paint = functools.partial(sky.stadium)
+        image = _as_bytes(paint(finer * turn, slopes, top / (finer * rows)))
         image = cv2.resize(image, (turn, cap_rows + rows), interpolation=cv2.INTER_AREA)
         if optics.sky == "plain":
             image[:] = image.mean(axis=1, keepdims=True)

@@ -102,7 +102,14 @@ def test_random_textures_vary_and_no_split_has_anothers():
     assert np.array_equal(load_look("random", split="train").wall(0, 16), images[0])
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape.endswith(" sign")])
+def test_a_signs_ground_takes_a_colour_and_its_symbol_stays_pale(shape):
+    image = load_look().sprite(Sprite(shape, BLUE, None, 1, 0), 32)
+    assert image[..., 3].min() == 1 and image[16, 16, :3].min() > 0.8
+    assert np.ptp(image[3, 16, :3] / BLUE) < 1e-5
+
+
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if not shape.endswith(" sign")])
 def test_a_shape_takes_a_colour_and_keeps_its_outline(shape):
     look = load_look()
     image = look.sprite(Sprite(shape, BLUE, None, 1, 0), 32)

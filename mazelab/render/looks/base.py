@@ -35,6 +35,7 @@ class Stock(NamedTuple):
     skies: int = 1  # each episode draws one
     shuffles_walls: bool = False  # each episode draws each theme's wall; else theme n has wall n
     shuffles_floors: bool = False
+    varies_sky: bool = False  # its skies replace a scene's stadium too
     largest_size: int = 256  # keeps a large stock within memory
 
 
@@ -58,6 +59,10 @@ class Look:
         """RGB."""
         return surfaces.floor(number, size)
 
+    def ceiling(self, size: int) -> np.ndarray:
+        """RGB."""
+        return surfaces.ceiling(size)
+
     def picture(self, number: int, size: int) -> np.ndarray:
         """RGB, for any number from 0."""
         return pictures.picture(number, size)
@@ -74,7 +79,9 @@ class Look:
         """Premultiplied RGBA, for one of a task's own objects."""
         if sprite.picture is None:
             image = self.thing(SHAPES.index(sprite.shape), size)
-            return sprites.recoloured(image, sprite.colour) if sprite.colour else image
+            if not sprite.colour:
+                return image
+            return sprites.recoloured(image, sprite.colour, sprite.shape.endswith(" sign"))
         picture = np.asarray(decode_picture(sprite.picture, sprite.shape, 2 * size))
         image = sprites.cut_out(picture, size)
         if sprite.colour:

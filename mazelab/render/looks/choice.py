@@ -8,6 +8,7 @@ from mazelab.render.looks.base import Look
 from mazelab.render.looks.blocks import BlocksLook
 from mazelab.render.looks.folder import read_folder
 from mazelab.render.looks.lab import LabLook
+from mazelab.render.looks.panels import PanelsLook
 from mazelab.render.looks.varied import RandomLook
 from mazelab.support.checks import one_of
 
@@ -23,9 +24,10 @@ def check_look(look: LookOption) -> str:
 
 
 def load_look(look: LookOption = "default", scenery: str = "rooms", split: str = "train") -> Look:
-    default = BlocksLook() if scenery == "blocks" else Look()
+    default = {"rooms": Look, "blocks": BlocksLook, "panels": PanelsLook}[scenery]()
+    lab = default if isinstance(default, LabLook) else LabLook()
     if isinstance(look, str) and look in LOOK_NAMES:
-        return {"default": default, "lab": LabLook(), "random": RandomLook(split)}[look]
+        return {"default": default, "lab": lab, "random": RandomLook(split)}[look]
     return read_folder(_folder(look), default)
 
 

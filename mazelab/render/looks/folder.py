@@ -51,6 +51,7 @@ class FolderLook(Look):
             skies or 1,
             shuffles_walls=walls > 0,
             shuffles_floors=floors > 0,
+            varies_sky=skies > 0,
             largest_size=_SIDE if walls + floors <= 64 else _SIDE // 2,
         )
 
@@ -123,7 +124,7 @@ def _part_of(path: Path, folder: Path) -> str:
     """What a file shows, by the first words of its folder's name, or else of its own."""
     for name in path.relative_to(folder).with_suffix("").parts:
         words = " ".join(re.findall("[a-z]+", name.lower())).replace("skies", "sky")
-        for part in _LIMITS:
+        for part in sorted(_LIMITS, key=len, reverse=True):
             if re.match(f"{part}s?( |$)", words):
                 return part
     raise UsageError(

@@ -12,8 +12,9 @@ from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Light, Look
 from mazelab.render.looks.paint import grid, mix, panorama, ramp, rgb
 from mazelab.render.looks.patterns import blocks, grooves, lines, matched, spots, wave
 from mazelab.render.looks.sprites import Canvas
+from mazelab.scene import SHAPES
 
-_PANELS, _HONEYCOMB = grooves(7, 8), spots(12, 14)
+PANELS, HONEYCOMB = grooves(7, 8), spots(12, 14)
 _PORTHOLES = lines(lambda u, v: 0.14 - np.hypot(wave(u, 2), wave(v, 2)))
 
 # The rooms' patterns, spreads of brightness and mean colours, unlit: five styles, each in two
@@ -21,7 +22,7 @@ _PORTHOLES = lines(lambda u, v: 0.14 - np.hypot(wave(u, 2), wave(v, 2)))
 ROOM_WALLS = [
     (pattern, mean, spread)
     for pattern, spread, *means in (
-        (_PANELS, 9, (85, 121, 76), (166, 197, 157), (143, 32, 26), (213, 124, 104)),
+        (PANELS, 9, (85, 121, 76), (166, 197, 157), (143, 32, 26), (213, 124, 104)),
         (blocks(7, 10, 0.5), 17, (190, 141, 9), (212, 184, 53), (77, 94, 114), (120, 136, 154)),
         (_PORTHOLES, 15, (152, 82, 0), (232, 119, 14), (77, 75, 80), (145, 143, 148)),
         (grooves(4, 6), 10, (92, 122, 54), (164, 193, 118), (154, 74, 49), (217, 143, 112)),
@@ -32,7 +33,7 @@ ROOM_WALLS = [
 ROOM_FLOORS = [
     (pattern, mean)
     for pattern, *means in (
-        (_HONEYCOMB, (211, 146, 27), (247, 219, 106), (55, 89, 109), (111, 148, 170)),
+        (HONEYCOMB, (211, 146, 27), (247, 219, 106), (55, 89, 109), (111, 148, 170)),
         (blocks(4, 6, 0.5), (52, 118, 174), (151, 190, 228), (94, 134, 57), (165, 203, 121)),
         (spots(12, 14, 0.4), (23, 92, 50), (79, 148, 106), (85, 137, 150), (155, 207, 220)),
         (blocks(3, 3), (62, 146, 208), (119, 203, 241), (208, 169, 62), (245, 226, 119)),
@@ -66,14 +67,14 @@ class LabLook(Look):
         if number:
             pattern, mean, spread = ROOM_WALLS[(number - 1) % len(ROOM_WALLS)]
             return np.minimum(shade * matched(pattern, 600 + number, size, mean, spread), 1)
-        image = shade * matched(_PANELS, 600, size, _CORRIDOR_WALL, 7)
+        image = shade * matched(PANELS, 600, size, _CORRIDOR_WALL, 7)
         image = mix(image, rgb(38, 118, 146), ramp(v - 0.945, 1 / size))
         return mix(image, rgb(25, 50, 50), ramp(v - 0.985, 1 / size))
 
     def floor(self, number: int, size: int) -> np.ndarray:
         pattern, mean = ROOM_FLOORS[(number - 1) % len(ROOM_FLOORS)]
         if number == 0:
-            pattern, mean = _HONEYCOMB, _CORRIDOR_FLOOR
+            pattern, mean = HONEYCOMB, _CORRIDOR_FLOOR
         return matched(pattern, 700 + number, size, mean, 11)
 
     def picture(self, number: int, size: int) -> np.ndarray:
@@ -97,6 +98,9 @@ class LabLook(Look):
             c.cover(unit * c.box(0, 50, 0.8, 4), rgb(60, 40, 15))
             paint = mix(rgb(95, 12, 10), rgb(165, 28, 22), ramp(38 - c.y, 20))
             c.cover(unit * c.oval(0, 37, 12.5, 11.5), paint)
+        elif SHAPES[shape] == "lemon":
+            paint = mix(rgb(205, 205, 50), rgb(140, 135, 20), ramp(33 - c.y, 24))
+            c.cover(unit * np.maximum(c.oval(0, 34, 13.5, 12.5), c.oval(0, 34, 15.5, 5)), paint)
         else:
             return super().thing(shape, size)
         return c.image

@@ -1,15 +1,17 @@
-"""The default sky. Its skyline differs in every direction, and so gives a compass."""
+"""The skies that a scene can name."""
 
 import cv2
 import numpy as np
 
 from mazelab.level.rng import StableRandom
-from mazelab.render.looks.paint import clouds, colour, mix, panorama, ramp, randoms
+from mazelab.render.looks.paint import clouds, colour, mix, panorama, ramp, randoms, rgb
 
+FLAT = (150, 224, 255)
 _DEEPEST = 0.75  # the blue deepens up to this slope, and clouds thin out above
 
 
 def sky(width: int, slopes: np.ndarray, edge: float) -> np.ndarray:
+    """The default. Its skyline differs in every direction, and so gives a compass."""
     stream = StableRandom(500)
     turn, slope = panorama(width, slopes)
     low = np.minimum(slope, _DEEPEST)
@@ -43,3 +45,25 @@ def sky(width: int, slopes: np.ndarray, edge: float) -> np.ndarray:
 
     hills = 0.07 + bump(0.75, 0.1) * (0.26 + 0.05 * np.sin(turn * 22 * np.pi)) + 0.02 * ridge(200)
     return mix(image, mix(colour(0.38, 0.45, 0.34), haze, 0.5 * low), ramp(hills - slope, edge))
+
+
+def stadium(width: int, slopes: np.ndarray, edge: float) -> np.ndarray:
+    """Tiers of stands, higher at the two ends, under a few towers that give a compass."""
+    turn, slope = panorama(width, slopes)
+    deep = np.broadcast_to(np.minimum(slope, 1.2), (len(slopes), width))
+    image = mix(rgb(100, 176, 255), rgb(140, 212, 255), deep)
+    for bearing, half_width, top in ((0.02, 0.004, 1), (0.97, 0.006, 0.85), (0.3, 0.01, 0.9)):
+        inside = ramp(half_width - np.abs(turn - bearing), 1 / width) * ramp(top - slope, edge)
+        image = mix(image, rgb(70, 76, 83), inside)
+    rim = 0.52 + 0.08 * np.cos(4 * np.pi * turn) + 0.03 * np.sin(2 * np.pi * turn)
+    lamps = mix(rgb(30, 34, 42), rgb(225, 228, 235), ramp(np.sin(96 * np.pi * turn) + 0.3, 0.5))
+    for share, paint in ((1, rgb(24, 72, 112)), (0.78, rgb(88, 140, 190)), (0.6, rgb(22, 62, 98))):
+        below = share * rim - slope
+        image = mix(image, paint, ramp(below, edge))
+        image = mix(image, rgb(30, 34, 42), ramp(0.022 - np.abs(below), edge))
+        image = mix(image, lamps, ramp(0.009 - np.abs(below), edge))
+    return image
+
+
+def flat(width: int, slopes: np.ndarray, edge: float) -> np.ndarray:
+    return np.full((len(slopes), width, 3), rgb(*FLAT))

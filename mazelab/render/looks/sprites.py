@@ -10,6 +10,7 @@ from mazelab.scene import SHAPES
 
 _LOCK_HUES = {"red": 0.0, "green": 0.33, "blue": 0.61, "yellow": 0.15, "violet": 0.8}
 _WHITE, _BROWN = colour(0.1, 0.08, 0.98), colour(0.07, 0.7, 0.4)
+_STEEL = colour(0.5, 0.25, 0.92)
 
 
 class Canvas:
@@ -152,11 +153,110 @@ def _sprite(c: Canvas) -> None:
     c.fill(c.box(0, 0, 0.9, 0.9), _WHITE, 0.03)
 
 
+def _lemon(c: Canvas) -> None:
+    peel = np.maximum(c.oval(0, -0.42, 0.68, 0.52), c.oval(0, -0.42, 0.84, 0.2))
+    c.fill(peel, colour(0.16, 0.85, 0.95), 0.35)
+
+
+def _barbell(c: Canvas) -> None:
+    c.fill(c.box(0, 0, 0.6, 0.11), 0.7 * _STEEL, 0.08)
+    c.fill(np.maximum(c.oval(-0.62, 0, 0.34, 0.5), c.oval(0.62, 0, 0.34, 0.5)), _STEEL, 0.25)
+
+
+def _coil(c: Canvas) -> None:
+    for height in (-0.62, -0.21, 0.21, 0.62):
+        loop = np.hypot(c.x / 0.6, (c.y - height - 0.16 * c.x) / 0.22)
+        c.fill(0.08 - 0.25 * np.abs(loop - 1), _STEEL, 0.06)
+
+
+def _crossbar(c: Canvas) -> None:
+    c.fill(np.maximum(c.box(0, 0, 0.13, 0.95), c.box(0, 0, 0.9, 0.13)), _STEEL, 0.08)
+
+
+def _cylinder(c: Canvas) -> None:
+    c.drum(-0.8, 0.78, 0.5, _STEEL)
+
+
+def _double_prism(c: Canvas) -> None:
+    """Two prisms that meet at their tips."""
+    prisms = np.minimum(0.7 * (0.08 + 0.75 * np.abs(c.y) - np.abs(c.x)), 0.92 - np.abs(c.y))
+    c.fill(prisms, _STEEL, 0.04)
+    c.fill(np.minimum(prisms, c.x - 0.2 * np.abs(c.y)), 0.7 * _STEEL, 0.04)
+
+
+def _glowing_ball(c: Canvas) -> None:
+    c.fill(c.oval(0, 0, 0.5), _STEEL, 0.2)
+    rays = np.minimum(np.minimum(np.abs(c.x), np.abs(c.y)), 0.7 * np.abs(np.abs(c.x) - np.abs(c.y)))
+    c.cover(np.minimum(0.06 - rays, 0.17 - np.abs(c.oval(0, 0, 0.78))), _STEEL)
+
+
+def _pot(c: Canvas) -> None:
+    body = np.minimum(0.62 + 0.22 * c.y - np.abs(c.x), 0.65 - np.abs(c.y + 0.25))
+    c.fill(body, _STEEL, 0.25)
+    c.drum(0.35, 0.6, 0.88, _STEEL)
+    c.cover(c.oval(0, 0.6, 0.72, 0.09), 0.3 * _STEEL)
+
+
+def _jack(c: Canvas) -> None:
+    for angle in (np.pi / 2, np.pi / 6, -np.pi / 6):
+        along = c.x * float(np.cos(angle)) + c.y * float(np.sin(angle))
+        aside = c.y * float(np.cos(angle)) - c.x * float(np.sin(angle))
+        rod = np.minimum(0.07 - np.abs(aside), 0.75 - np.abs(along))
+        c.fill(np.maximum(rod, 0.2 - np.hypot(np.abs(along) - 0.76, aside)), _STEEL, 0.1)
+
+
+def _dais(c: Canvas, paint: np.ndarray) -> None:
+    """A low disc with a lit top, seen from a little above."""
+    c.fill(np.maximum(c.oval(0, -0.78, 0.98, 0.22), c.box(0, -0.7, 0.98, 0.08)), 0.6 * paint, 0.05)
+    c.fill(c.oval(0, -0.62, 0.98, 0.22), paint, 0.04)
+    c.cover(c.oval(0, -0.62, 0.7, 0.14), _WHITE)
+
+
+def _pad(c: Canvas) -> None:
+    _dais(c, colour(0.8, 0.75, 0.85))
+
+
+def _pedestal(c: Canvas) -> None:
+    _dais(c, colour(0.49, 0.55, 0.8))
+
+
+# By symbol: its outline, from how far right or left of the middle a point is and how far up; then
+# the ground's own colour.
+_SIGNS: dict[str, tuple[Callable[[np.ndarray, np.ndarray], np.ndarray], Rgb]] = {
+    "plus": (
+        lambda x, y: np.minimum(0.17 - np.minimum(x, abs(y)), 0.55 - np.maximum(x, abs(y))),
+        (150, 195, 20),
+    ),
+    "triangle": (lambda x, y: np.minimum(0.28 - 0.5 * y - 0.87 * x, y + 0.42), (135, 20, 20)),
+    "square": (lambda x, y: 0.42 - np.maximum(x, abs(y)), (70, 15, 190)),
+    "diamond": (lambda x, y: 0.42 - 0.7 * (x + abs(y)), (20, 180, 165)),
+    "disc": (lambda x, y: 0.5 - np.hypot(x, y), (200, 150, 15)),
+    "hexagon": (lambda x, y: 0.46 - np.maximum(abs(y), 0.87 * x + 0.5 * abs(y)), (15, 85, 215)),
+    "arch": (
+        lambda x, y: np.minimum(0.45 - np.hypot(x, np.maximum(y, 0)), y + 0.48),
+        (205, 20, 20),
+    ),
+    "cross": (
+        lambda x, y: np.minimum(0.15 - 0.7 * abs(x - abs(y)), 0.62 - 0.7 * (x + abs(y))),
+        (135, 20, 175),
+    ),
+}
+
+
+def _sign(c: Canvas, symbol: str) -> None:
+    outline, ground = _SIGNS[symbol]
+    c.image[:] = np.append(0.35 * rgb(*ground), 1)
+    c.cover(c.box(0, 0, 0.9, 0.9), rgb(*ground))
+    c.cover(outline(np.abs(c.x), c.y), rgb(215, 235, 238))
+
+
 _PAINTERS: dict[str, Callable[[Canvas], None]] = {
-    painter.__name__[1:]: painter
+    painter.__name__[1:].replace("_", " "): painter
     for painter in (
         *(_goal, _apple, _hat, _can, _cake, _balloon, _ball),
         *(_cube, _cone, _ring, _star, _barrel, _gem, _mushroom, _dome, _sprite),
+        *(_lemon, _barbell, _coil, _crossbar, _cylinder, _double_prism, _glowing_ball),
+        *(_pot, _jack, _pad, _pedestal),
     )
 }
 
@@ -169,13 +269,19 @@ def thing(look: int, size: int) -> np.ndarray:
     canvas = Canvas(size)
     if SHAPES[look] in _PAINTERS:
         _PAINTERS[SHAPES[look]](canvas)
+    elif SHAPES[look].endswith(" sign"):
+        _sign(canvas, SHAPES[look].removesuffix(" sign"))
     else:
         _key(canvas, lock_colour(KEY_STYLES[look]))
     return canvas.image
 
 
-def recoloured(image: np.ndarray, paint: Rgb) -> np.ndarray:
+def recoloured(image: np.ndarray, paint: Rgb, keeps_pale: bool = False) -> np.ndarray:
     """The same outline and shading in another colour."""
+    if keeps_pale:
+        is_pale = image[..., :3].min(axis=2, keepdims=True) > 0.45
+        ground = image * ~is_pale
+        return np.where(is_pale, image, recoloured(ground, paint)) if ground.any() else image
     value, alpha = image[..., :3].max(axis=2, keepdims=True), image[..., 3:]
     shading = 0.82 * value / np.quantile(value[alpha >= alpha.max() / 2], 0.75)
     return np.dstack([rgb(*paint) * np.minimum(shading, alpha), alpha]).astype(np.float32)

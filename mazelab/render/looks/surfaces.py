@@ -1,9 +1,9 @@
-"""The default look's walls, floors and plain door."""
+"""The default look's walls, floors, ceiling and plain door."""
 
 import numpy as np
 
 from mazelab.level.rng import StableRandom
-from mazelab.render.looks.paint import colour, grid, mix, ramp
+from mazelab.render.looks.paint import colour, grid, mix, ramp, rgb
 from mazelab.render.looks.patterns import blocks, lines, surface, wave
 
 _GOLDEN = 0.618034  # successive multiples spread hues evenly
@@ -46,6 +46,14 @@ def floor(theme: int, size: int) -> np.ndarray:
     base = colour(hue, 0.18 + 0.1 * (theme % 3), 0.66) if theme else colour(hue, 0.68, 0.82)
     accent = colour(hue + 0.03, 0.4, 0.48)
     return surface(_FLOORS[theme % len(_FLOORS)], StableRandom(200 + theme), size, base, accent)
+
+
+def ceiling(size: int) -> np.ndarray:
+    u, v = grid(size)
+    tiles = surface(blocks(1, 1), StableRandom(350), size, rgb(168, 163, 148), rgb(120, 117, 108))
+    edge = np.minimum(wave(u + 0.5, 1), wave(v + 0.5, 1))
+    struts = np.maximum(0.04 - edge, 0.014 - np.abs(np.abs(u - 0.5) - np.abs(v - 0.5)))
+    return mix(tiles, rgb(92, 90, 85), ramp(struts, 1 / size))
 
 
 def door(size: int) -> np.ndarray:

@@ -22,7 +22,15 @@ class RandomLook(Look):
 
     @property
     def stock(self) -> Stock:
-        return Stock(160, 160, 12, shuffles_walls=True, shuffles_floors=True, largest_size=128)
+        return Stock(
+            160,
+            160,
+            12,
+            shuffles_walls=True,
+            shuffles_floors=True,
+            varies_sky=True,
+            largest_size=128,
+        )
 
     def wall(self, number: int, size: int) -> np.ndarray:
         return _texture(StableRandom(self._seed(_WALLS, number)), size)
