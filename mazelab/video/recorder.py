@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,7 @@ import numpy as np
 from mazelab.env.options import frame_side
 from mazelab.errors import UsageError
 from mazelab.support.checks import one_of
-from mazelab.support.files import atomic_write
-from mazelab.video.writers import WRITERS, Writer
+from mazelab.video.writer import FORMATS, VideoWriter
 
 _TRAIL, _OLD_TRAIL = (0, 110, 255), (150, 180, 225)
 _GAIN, _LOSS = (90, 220, 110), (240, 90, 80)
@@ -23,7 +21,7 @@ _MAX_STRIDE = 0.6  # cells a step at action_repeat 4, beyond which the agent has
 
 
 class Recorder:
-    """Writes a .webm or .gif of a single env. Call `add` after the reset and after each step."""
+    """Writes an .mp4, .webm or .gif of an env. Call `add` after the reset and after each step."""
 
     def __init__(
         self,
@@ -32,20 +30,23 @@ class Recorder:
         width: int = 480,
         height: int = 360,
         show_map: bool = True,
+        *,
+        show_view: bool = True,
     ) -> None:
         self._env, self._path, self._show_map = env.unwrapped, Path(path), show_map
-        self._new_writer = WRITERS[one_of("video type", self._path.suffix.lower(), WRITERS)]
+        self._show_view = show_view
+        if not (show_map or show_view):
+            raise UsageError("A video needs show_map or show_view.")
+        one_of("video type", self._path.suffix.lower(), FORMATS)
         if self._path.is_dir():
             raise UsageError(f"{self._path} is a folder.")
         self._width, self._height = frame_side("width", width), frame_side("height", height)
         self._rate = self._env.metadata["render_fps"]
         self._layout = ""
         self._trails: list[list[np.ndarray]] = []
-        self._writer: Writer | None = None
-        self._is_closed = False
+        self._writer: VideoWriter | None = None
         with self._failing_cleanly():  # An unwritable folder fails now, not after the filming.
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._path.parent).close()
+            self._writer = VideoWriter(self._path, self._rate)
 
     def add(
         self,
@@ -58,25 +59,24 @@ class Recorder:
 
         `gauge` draws a bar, from −1 to 1. `beside` is an RGB picture of the video's height.
         """
-        if self._is_closed:
+        if not self._writer:
             raise UsageError(f"The recorder of {self._path} is closed.")
-        frame = self._env.view(self._width, self._height)
-        _annotate(frame, caption, gauge)
+        panels = [self._env.view(self._width, self._height)] if self._show_view else []
         if self._show_map:
-            frame = np.hstack([frame, self._map(np.asarray(info["position"]))])
+            panels.append(self._map(np.asarray(info["position"])))
+        _annotate(panels[0], caption, gauge)
         if beside is not None:
             if beside.shape[::2] != (self._height, 3) or beside.dtype != np.uint8:
                 raise UsageError(f"beside must be uint8 of shape ({self._height}, any width, 3).")
-            frame = np.hstack([frame, beside])
+            panels.append(beside)
         with self._failing_cleanly():
-            self._writer = self._writer or self._new_writer(frame, self._rate)
-            self._writer.write(frame)
+            self._writer.write(np.hstack(panels))
 
     def close(self) -> None:
         """Finish the file. Until it is whole, any older file of that name is left as it is."""
         if self._writer:
-            with self._failing_cleanly(), atomic_write(self._path) as draft:
-                self._writer.save(draft)
+            with self._failing_cleanly():
+                self._writer.save()
         self._discard()
 
     def __enter__(self) -> "Recorder":
@@ -88,7 +88,7 @@ class Recorder:
         self._discard()
 
     def _discard(self) -> None:
-        writer, self._writer, self._is_closed = self._writer, None, True
+        writer, self._writer = self._writer, None
         if writer:
             writer.close()
 
