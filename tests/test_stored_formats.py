@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from helpers import DATA, make, make_vec
-from mazelab.cli.action_log import read_log
+from mazelab.cli.action_files import read_demonstration
 
 V1, V2 = DATA / "v1", DATA / "v2"
 PLAYED_ON = json.loads((V1 / "snapshots/after_500_steps.json").read_text())
@@ -29,7 +29,7 @@ def test_a_snapshot():
     """It was taken after the recorded actions, from seed 1."""
     replayed, restored = make("Dense1"), make("Dense1")
     replayed.reset(seed=1)
-    for action in read_log(V1 / "actions.txt")[1]:
+    for action in read_demonstration(V1 / "actions.txt").words:
         *_, expected = replayed.step(replayed.action_names.index(action[1]))
     _, info = restored.set_state((V1 / "dense1.snapshot").read_bytes())
     assert info["position"] == pytest.approx(expected["position"])

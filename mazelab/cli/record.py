@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from mazelab.cli.action_log import as_actions, read_log
-from mazelab.cli.action_table import ACTION_SET_HELP, given_action_set
-from mazelab.cli.arguments import add_episode_flags, frame_size, started_env
+from mazelab.cli.action_files import (
+    ACTION_SET_HELP,
+    EPISODE_KEYS,
+    parse_action_set,
+    read_demonstration,
+)
+from mazelab.cli.arguments import add_episode_flags, frame_size, named_task, started_env
 from mazelab.cli.main import Runner
-from mazelab.errors import UsageError
 from mazelab.support.checks import whole_number
 from mazelab.video.recorder import Recorder
 
@@ -19,37 +22,41 @@ def record(parser: argparse.ArgumentParser) -> Runner:
     """Write a video of a shortest-path, random or recorded episode."""
     add_episode_flags(parser, height=360)
     parser.add_argument(
-        "-o", "--output", type=Path, default=Path("maze.webm"), help=".webm or .gif"
+        "-o", "--output", type=Path, default=Path("maze.webm"), help=".mp4, .webm or .gif"
     )
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--policy", choices=("shortest-path", "random"), default="shortest-path")
     source.add_argument("--actions", type=Path, help="a file of action names or numbers to replay")
     parser.add_argument("--action-set", help=f"{ACTION_SET_HELP} (default: the task's own)")
     parser.add_argument("--steps", type=int, help="default: 300, or all of the recorded actions")
-    parser.add_argument("--no-map", action="store_true", help="show only the agent's view")
+    panels = parser.add_mutually_exclusive_group()
+    panels.add_argument("--no-map", action="store_true", help="show only the agent's view")
+    panels.add_argument("--map-only", action="store_true", help="show only the map")
     return _run
 
 
 def _run(args: argparse.Namespace) -> None:
-    settings, words = read_log(args.actions) if args.actions else ({}, [])
-    for key, value in settings.items():
-        if getattr(args, key) is None:
-            setattr(args, key, value)
-    action_set = None if args.action_set is None else given_action_set(str(args.action_set))
+    demonstration = read_demonstration(args.actions) if args.actions else None
+    if demonstration:
+        demonstration.check_task(named_task(args.task))
+        for key in EPISODE_KEYS:
+            if getattr(args, key) is None:
+                setattr(args, key, demonstration.header.get(key))
+    action_set = None if args.action_set is None else parse_action_set(str(args.action_set))
     env, info = started_env(args, action_set=action_set)
     env.action_space.seed(args.seed or 0)
     actions: Iterable[Any]
-    if args.actions:
-        if not env.action_names:
-            raise UsageError("An action file cannot hold continuous actions.")
-        actions = as_actions(args.actions, words, env.action_names)
+    if demonstration:
+        actions = demonstration.action_numbers(env.action_names)
     else:
         choose = env.action_space.sample if args.policy == "random" else env.shortest_path_action
         actions = (choose() for _ in itertools.count())
-    limit = whole_number("--steps", (len(words) or 300) if args.steps is None else args.steps, 1)
+    usual_steps = len(demonstration.words) if demonstration else 300
+    limit = whole_number("--steps", usual_steps if args.steps is None else args.steps, 1)
 
     score, steps = 0.0, 0
-    with Recorder(env, args.output, *frame_size(args), not args.no_map) as video:
+    panels = {"show_map": not args.no_map, "show_view": not args.map_only}
+    with Recorder(env, args.output, *frame_size(args), **panels) as video:
         video.add(info, "score 0")
         for action in itertools.islice(actions, limit):
             _, reward, terminated, truncated, info = env.step(action)

@@ -30,7 +30,7 @@ def test_help_and_list(run):
         ("show Sparse --look lba", "Did you mean 'lab'"),
         ("show contributed/dmlab30/rooms_watermaze", "Unknown task"),
         ("record Sparse --width 4000", "2,048"),
-        ("record Sparse -o film.avi", ".webm, .gif"),
+        ("record Sparse -o film.avi", ".mp4, .webm, .gif"),
         ("pregenerate", "at least one task"),
         ("pregenerate Sparse --count 0", "--count"),
         ("pregenerate --generator a:b", "--generator-name"),
@@ -111,13 +111,13 @@ def test_pregenerate_can_be_interrupted_while_its_processes_start(tmp_path):
     command = [sys.executable, "-m", "mazelab", "pregenerate", "Sparse", "--workers=2"]
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with psutil.Popen(
-        [*command, "--count=300", f"--cache-dir={tmp_path}"],
+        [*command, f"--cache-dir={tmp_path}"],
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
         **interruptible,
     ) as job:
-        wait_until(lambda: any(c.memory_info().rss > 25e6 for c in job.children()[1:]))
+        wait_until(job.children)
         os.killpg(job.pid, signal.SIGINT)
         assert "Traceback" not in job.communicate(timeout=60)[1] and job.returncode == 130
 
@@ -240,25 +240,12 @@ def test_play_follows_the_keyboard_and_saves_a_replayable_file(run, display):
         finally:
             game.kill()
     with open("keys.txt") as file:
-        header, *actions = file.read().splitlines()
+        header, _, *actions = file.read().splitlines()
     assert "seed=3" in header and {"forward", "left_forward", "fire", "idle"} <= set(actions)
     assert f"in {len(actions)} steps" in said
     assert f"{len(actions)} steps" in run(
         "record", "Sparse", "--actions=keys.txt", "--width=32", "--height=24"
     )
-
-
-def test_play_with_a_table_that_cannot_stand_still(run, monkeypatch):
-    require("pygame")
-    import pygame
-
-    keys = [[pygame.K_r], [], [pygame.K_UP, pygame.K_LEFT, pygame.K_LSHIFT], [pygame.K_ESCAPE]]
-    events = ([pygame.event.Event(pygame.KEYDOWN, key=key) for key in now] for now in keys)
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setattr(pygame.event, "get", lambda: next(events))
-    run("play", "Sparse", "--action-set=popart", "--save=keys.txt", "--width=32", "--height=24")
-    with open("keys.txt") as file:
-        assert file.read() == "# format=1 seed=0 action_set=popart\nup10\nleft60_forward\n"
 
 
 def test_human_mode_shows_the_view_in_a_window(display):

@@ -13,7 +13,7 @@ from PIL import Image, ImageSequence
 
 import mazelab
 from helpers import make
-from mazelab.cli.action_log import read_log
+from mazelab.cli.action_files import read_demonstration
 
 SMALL = "--width=32", "--height=24"
 
@@ -28,7 +28,9 @@ def frames_of(path):
     return frames
 
 
-@pytest.mark.parametrize(("name", "size"), [("a.webm", (62, 162)), ("a.gif", (61, 162))])
+@pytest.mark.parametrize(
+    ("name", "size"), [("a.mp4", (62, 162)), ("a.webm", (62, 162)), ("a.gif", (61, 162))]
+)
 def test_record(run, name, size):
     said = run("record", "SparseSmall", "-o", name, "--steps=90", "--width=101", "--height=61")
     frames = frames_of(name)
@@ -47,11 +49,11 @@ def test_record_replays_a_file_of_actions(run, tmp_path):
     (tmp_path / "actions.txt").write_text(f"# seed=5\n{actions}")
     small = "--width=32", "--height=24", "--actions=actions.txt"
     assert score > 0 and f"100 steps, score {score:g}" in run("record", "SparseSmall", *small)
-    (tmp_path / "actions.txt").write_text("forward\njump")
-    assert "line 2: unknown action 'jump'" in run("record", "SparseSmall", *small, status=2)
+    (tmp_path / "actions.txt").write_text("forward\nfly")
+    assert "line 2: unknown action 'fly'" in run("record", "SparseSmall", *small, status=2)
 
 
-@pytest.mark.parametrize("name", ["a.webm", "a.gif"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.webm", "a.gif"])
 def test_a_video_shows_the_view_and_holds_no_frames(tmp_path, name):
     env = make()
     info = env.reset(seed=0)[1]
@@ -87,7 +89,7 @@ def files_limited_to(size):
         signal.signal(signal.SIGXFSZ, handler)
 
 
-@pytest.mark.parametrize("name", ["a.webm", "a.gif"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.webm", "a.gif"])
 def test_a_full_disk_leaves_the_older_video(run, name):
     command = "record", "SparseSmall", "-o", name, "--steps=40", *SMALL
     run(*command)
@@ -101,7 +103,11 @@ def test_a_full_disk_leaves_the_older_video(run, name):
 @pytest.mark.parametrize(
     ("text", "settings", "is_warned"),
     [
-        ("# format=1 seed=3\n# better with seed=9\n0 # seed=8\n# seed=7", {"seed": 3}, False),
+        (
+            "# format=1 seed=3\n# better with seed=9\n0 # seed=8\n# seed=7",
+            {"format": 1, "seed": 3},
+            False,
+        ),
         (
             "# better with seed=9\n# seed = 3, level=2\n# split=test\n0",
             {"seed": 3, "level": 2, "split": "test"},
@@ -109,11 +115,12 @@ def test_a_full_disk_leaves_the_older_video(run, name):
         ),
         ("# saved as format=csv\n0", {}, False),
         ("# better with seed=9\n0", {}, True),
+        ("#sed=9\n0", {}, True),
     ],
 )
 def test_only_the_header_holds_settings(tmp_path, caplog, text, settings, is_warned):
     (tmp_path / "a.txt").write_text(text)
-    assert read_log(tmp_path / "a.txt")[0] == settings
+    assert read_demonstration(tmp_path / "a.txt").header == settings
     assert ("not read" in caplog.text) == is_warned
 
 
