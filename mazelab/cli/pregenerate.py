@@ -1,11 +1,14 @@
 """`pregenerate-levels`."""
 
 import argparse
+import contextlib
 import functools
+import logging
+from collections.abc import Iterator
 from typing import Any
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TextColumn
+from rich.progress import MofNCompleteColumn, Progress, TaskID, TextColumn
 
 from mazelab.catalog import CUSTOM
 from mazelab.cli.arguments import TASK_HELP, task_options
@@ -35,6 +38,13 @@ def pregenerate(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument("--generator", help="your own, as module:function or file.py:function")
     parser.add_argument("--generator-name", help="as the env's generator_name")
     parser.add_argument("--generator-version", help="as the env's generator_version")
+    parser.add_argument(
+        "--log-level",
+        type=str.lower,
+        choices=("debug", "info", "warning", "error"),
+        default="info",
+        help="the least severe of a generator's log records to show (default: info)",
+    )
     add_cache_flag(parser)
     return _run
 
@@ -52,14 +62,15 @@ def _run(args: argparse.Namespace) -> None:
     console = Console(stderr=True)
     name_column = TextColumn("{task.description}", markup=False)
     columns = name_column, *Progress.get_default_columns()[1:], MofNCompleteColumn()
-    with opened_database(args.cache_dir, create=True) as database:
+    with opened_database(args.cache_dir, create=True) as database, _show_logs(args.log_level):
         for name, source in jobs:
             count = counts[source.split]
-            with Progress(*columns, console=console, transient=console.is_terminal) as bar:
-                advance = functools.partial(
-                    bar.advance, bar.add_task(_label(name, source), total=count)
-                )
-                made = fill(database, source, count, workers, advance)
+            # A thread that refreshed the bar could be holding a lock when the workers fork.
+            with Progress(
+                *columns, console=console, transient=console.is_terminal, auto_refresh=False
+            ) as bar:
+                row = bar.add_task(_label(name, source), total=count)
+                made = fill(database, source, count, workers, functools.partial(_advance, bar, row))
             print(
                 f"{_label(name, source)}: {made:,} levels compiled, {count - made:,} already cached"
             )
@@ -67,6 +78,23 @@ def _run(args: argparse.Namespace) -> None:
             print("The cache is at its size limit, so the oldest levels have been dropped.")
     if args.count is not None:
         print(f"To play only these levels, pass num_levels={args.count}.")
+
+
+@contextlib.contextmanager
+def _show_logs(level: str) -> Iterator[None]:
+    numba = logging.getLogger("numba")  # It logs every step of compiling a kernel.
+    usual = {logger: logger.level for logger in (logging.root, numba)}
+    logging.root.setLevel(level.upper())
+    numba.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        for logger, number in usual.items():
+            logger.setLevel(number)
+
+
+def _advance(bar: Progress, row: TaskID, levels: int) -> None:
+    bar.update(row, advance=levels, refresh=True)
 
 
 def _label(name: str, source: LevelSource) -> str:

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 from mazelab.env.workers import logs, worker
 from mazelab.env.workers.shared import NOT_COMPILING, Shared
 from mazelab.errors import WorkerError
+from mazelab.support.logs import lowest_level
 
 _TICK = 0.1  # Time is counted in ticks, so that a suspended job does not time out on waking.
 _START_SECONDS = 120.0
@@ -39,7 +40,7 @@ class Link:
         self._is_ready = False
         self._pipe, its_pipe = context.Pipe()
         own_logs, its_logs = context.Pipe(duplex=False)
-        arguments = number, its_pipe, its_logs, logs.lowest_level(), shared
+        arguments = number, its_pipe, its_logs, lowest_level(), shared
         self._process = context.Process(
             target=worker.main, args=arguments, name=f"mazelab-worker-{number}", daemon=True
         )

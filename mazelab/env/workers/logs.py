@@ -4,6 +4,8 @@ import logging
 from logging.handlers import QueueHandler, QueueListener
 from multiprocessing.connection import Connection
 
+from mazelab.support.logs import send_records_to
+
 
 class LogPipe:
     """A queue for one worker alone, so that one that is killed holds no lock that others need."""
@@ -23,22 +25,6 @@ class LogPipe:
             return None
 
 
-class Dispatcher(logging.Handler):
-    """Hands each record to the logger of its name, and drops repeats of a `once` record."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._said: set[str] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        topic = getattr(record, "once", None)
-        logger = logging.getLogger(record.name)
-        if topic not in self._said and logger.isEnabledFor(record.levelno):
-            logger.handle(record)
-        if topic:
-            self._said.add(topic)
-
-
 class Relay(QueueListener):
     """In the parent. `stop` waits for the last record of a worker that has ended."""
 
@@ -50,11 +36,4 @@ def send_to(end: Connection, number: int, level: int) -> None:
     """In a worker: send every record of at least this level down the pipe."""
     handler = QueueHandler(LogPipe(end))
     handler.setFormatter(logging.Formatter(f"[worker {number}] %(message)s"))
-    logging.basicConfig(handlers=[handler], level=level, force=True)
-    logging.captureWarnings(True)
-
-
-def lowest_level() -> int:
-    """The least severe level that any of this process's loggers lets through."""
-    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    return min(log.getEffectiveLevel() for log in loggers if isinstance(log, logging.Logger))
+    send_records_to(handler, level)

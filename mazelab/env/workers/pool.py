@@ -1,6 +1,7 @@
 """Start the worker processes, and divide the envs among them."""
 
 import multiprocessing
+import os
 from multiprocessing import resource_tracker
 from multiprocessing.util import Finalize
 
@@ -10,12 +11,12 @@ from mazelab.env.lender import SLOTS, Lender
 from mazelab.env.options import Options
 from mazelab.env.vector_options import VectorOptions, split_evenly
 from mazelab.env.workers.link import Link, Links
-from mazelab.env.workers.logs import Dispatcher
 from mazelab.env.workers.remote import RemoteBatch
 from mazelab.env.workers.shared import LEVEL_STATS, Shared
 from mazelab.env.workers.worker import Assignment, warm_kernels
 from mazelab.errors import UsageError
 from mazelab.render.choice import Choice
+from mazelab.support.logs import Dispatcher
 from mazelab.support.processes import interrupts_deferred
 
 
@@ -26,6 +27,7 @@ class WorkerPool:
         if multiprocessing.current_process().daemon:
             raise UsageError("A daemon process cannot start workers: pass num_workers=0.")
         warm_kernels(options)  # Once here, rather than in every worker at the same time.
+        # The parent may have loaded GL or TensorFlow, and a fork of either hangs.
         context = multiprocessing.get_context("spawn")
         slots = 1 + vector.copy * len(SLOTS)
         shared = Shared(context, options, vector.count, vector.workers, slots)
@@ -41,7 +43,8 @@ class WorkerPool:
         shares = [[split[number] for split in splits] for number in range(vector.workers)]
         threads, handler = max(vector.threads // vector.workers, 1), Dispatcher()
         with links.closing_on_error():
-            resource_tracker.ensure_running()  # Starting it lets interrupts through again.
+            if os.name == "posix":  # Windows has no resource tracker.
+                resource_tracker.ensure_running()  # Starting it lets interrupts through again.
             with interrupts_deferred():
                 for number, slices in enumerate(shares):
                     links.append(
