@@ -5,6 +5,7 @@ import collections
 import contextlib
 import importlib.util
 import json
+import operator
 import statistics
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from typing import Any
 from mazelab.bench import egl, measure, vizdoom_peer
 from mazelab.cli.arguments import TASK_HELP, task_options
 from mazelab.cli.main import Runner
+from mazelab.cli.tables import print_table
 from mazelab.env import notice
 from mazelab.env.options import read_options
 from mazelab.render.choice import NO_GPU_WARNING, RENDERERS, choose
@@ -116,9 +118,8 @@ def _of_egl(env: dict[str, Any], sizes: list[int], seconds: float) -> dict[str, 
         **{f"Against the CPU, {kind} frames": e for kind, e in egl.agreement(env).items()},
     }
     for title, rows in figures.items():
-        print(f"\n{title}")
-        for name, value in rows.items():
-            print(f"  {name!s:38}{value:12,.{0 if rows is rates else 3}f}")
+        columns = {name: [value] for name, value in rows.items()}
+        _print_figures([title, ""], columns, decimals=0 if rows is rates else 3)
     return figures
 
 
@@ -152,20 +153,26 @@ def _round(env: dict[str, Any], count: int, seconds: float) -> Iterator[tuple[st
 
 def _report(samples: dict[str, list[float]]) -> None:
     medians = {name: statistics.median(values) for name, values in samples.items()}
-    print("\nSteps per second")
-    for name, rate in medians.items():
-        if not name.startswith(("short", "reset")):
-            print(f"  {name:38}{rate:12,.0f}")
-    print(f"\n{'':40}" + "".join(f"{name:>12}" for name in _CACHES))
-    rates = "".join(f"{medians[f'short episodes, {name}']:12,.0f}" for name in _CACHES)
-    times = "".join(f"{1e6 * medians[f'reset, {name}']:12,.0f}" for name in _CACHES)
-    print(f"  {'steps/s, staggered 100-step episodes':38}{rates}\n  {'one reset, µs':38}{times}")
-    print("\nRatios, each the median of its rounds")
-    for top, bottom in _RATIOS:
-        if top in samples and bottom in samples:
-            ratio = statistics.median(
-                a / b for a, b in zip(samples[top], samples[bottom], strict=True)
-            )
-            print(f"  {f'{top} / {bottom}':38}{ratio:12.2f}")
+    paths = [name for name in medians if not name.startswith(("short", "reset"))]
+    _print_figures(["Path", "Steps per second"], {name: [medians[name]] for name in paths})
+    by_cache = {
+        "steps/s, staggered 100-step episodes": [medians[f"short episodes, {c}"] for c in _CACHES],
+        "one reset, µs": [1e6 * medians[f"reset, {cache}"] for cache in _CACHES],
+    }
+    _print_figures(["Cache", *_CACHES], by_cache)
+    ratios = {
+        f"{top} / {bottom}": [
+            statistics.median(map(operator.truediv, samples[top], samples[bottom]))
+        ]
+        for top, bottom in _RATIOS
+        if top in samples and bottom in samples
+    }
+    _print_figures(["Ratio", "Median of the rounds"], ratios, decimals=2)
     if "reset, ViZDoom" not in samples:
-        print("  (install vizdoom to compare resets with it)")
+        print("Install vizdoom to compare resets with it.")
+
+
+def _print_figures(heading: list[str], rows: dict[Any, list[float]], decimals: int = 0) -> None:
+    print()
+    cells = [[str(name), *(f"{n:,.{decimals}f}" for n in row)] for name, row in rows.items()]
+    print_table(heading, cells, numeric=range(1, len(heading)))
