@@ -45,17 +45,22 @@ class MazeJaxEnv:
         self._step = jax.jit(step)
 
     def reset(self, seed: Any = None, options: Mapping[str, Any] | None = None) -> Observed:
-        """`seed` is a number or a PRNG key. `options` may hold arrays, such as of levels."""
-        if not isinstance(seed, jax.Array):
-            fixed, seed = checked_seed(seed), None  # It may not fit in 32 bits.
-        elif seed.ndim or jnp.issubdtype(seed.dtype, jax.dtypes.prng_key):
-            fixed, seed = None, jax.random.bits(seed, dtype=jnp.uint32)
+        """`seed` is a number or a PRNG key, or one of either for each env.
+
+        `options` may hold arrays, such as of levels.
+        """
+        # A seed that is not JAX's stays on the host, since it may not fit in 32 bits.
+        fixed, seed = (
+            (None, self._as_numbers(seed)) if isinstance(seed, jax.Array) else (seed, None)
+        )
+        if not np.iterable(fixed):
+            checked_seed(fixed)
         given = dict(options or {})
         traced = {key: given.pop(key) for key in list(given) if isinstance(given[key], jax.Array)}
 
         def on_host(seed: Any, traced: dict[str, Any]) -> Observed:
             values = given | {key: np.asarray(value).tolist() for key, value in traced.items()}
-            first = fixed if seed is None else np.asarray(seed).item()
+            first = fixed if seed is None else np.asarray(seed).tolist()
             observation, info = self.envs.reset(seed=first, options=values)
             return _narrowed((observation, _numbers_in(info)))
 
@@ -72,6 +77,19 @@ class MazeJaxEnv:
             jax.effects_barrier()  # JAX may not have made every call yet.
         finally:
             self.envs.close()
+
+    def _as_numbers(self, seed: jax.Array) -> jax.Array:
+        if seed.dtype == jnp.uint32 and seed.shape[-1:] == (2,):  # from jax.random.PRNGKey
+            seed = jax.random.wrap_key_data(seed)
+        if seed.shape not in ((), (self.num_envs,)):
+            raise UsageError(
+                f"seed must be one number or PRNG key, or {self.num_envs} of them, "
+                f"not an array of shape {seed.shape}."
+            )
+        if not jnp.issubdtype(seed.dtype, jax.dtypes.prng_key):
+            return seed
+        draw = functools.partial(jax.random.bits, dtype=jnp.uint32)
+        return jax.vmap(draw)(seed) if seed.ndim else draw(seed)
 
     def _step_on_host(self, actions: jax.Array) -> Stepped:
         observation, *outcome, info = self.envs.step(np.asarray(actions))

@@ -96,6 +96,23 @@ def test_keys_and_traced_options():
         ]
 
 
+@pytest.mark.parametrize("make_key", [jax.random.key, jax.random.PRNGKey])
+def test_a_key_for_each_env(make_key):
+    with adapted() as envs:
+        keys = jax.random.split(make_key(0), 3)
+        levels = jax.jit(envs.reset)(keys)[1]["level"].tolist()
+        assert len(set(levels)) == 3
+        assert envs.reset(keys[::-1])[1]["level"].tolist() == levels[::-1]
+        with pytest.raises(UsageError, match="or 3 of them"):
+            envs.reset(keys[:2])
+
+
+def test_a_number_for_each_env():
+    with adapted() as envs:
+        found = [envs.reset(seed)[1]["level"].tolist() for seed in (4, [4, 5, 6], jnp.arange(4, 7))]
+        assert found[0] == found[1] == found[2]
+
+
 def test_mistakes_name_their_cause_and_leave_it_usable():
     with adapted() as envs:
         with pytest.raises(UsageError, match=r"shape \(3,\)"):

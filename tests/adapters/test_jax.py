@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from helpers import ROOT, python, require
 
 
+@pytest.mark.slow
 def test_the_jax_adapter():
     require("jax")
     program = Path(__file__).with_name("jax_checks.py")

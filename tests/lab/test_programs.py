@@ -2,11 +2,13 @@
 
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import make, python
+import mazelab.lab
+from helpers import make, python, require
 from mazelab.cli.main import main
 from mazelab.lab import Lab
 
@@ -109,6 +111,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_as_lab_reaches_children_and_passes_everything_on(tmp_path):
     (tmp_path / "train.py").write_text(PROGRAM)
     (tmp_path / "library").mkdir()
@@ -129,3 +132,27 @@ def test_as_lab_reaches_children_and_passes_everything_on(tmp_path):
 def test_as_lab_without_a_command_that_runs(command, message, capsys, monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)
     assert main(["as-lab", *command]) == 2 and message in capsys.readouterr().err
+
+
+def test_the_dm_env_module(monkeypatch):
+    require("dm_env")
+    monkeypatch.syspath_prepend(Path(mazelab.lab.__file__).with_name("shim"))
+    try:
+        from deepmind_lab import dmenv_module
+    finally:
+        for name in ("deepmind_lab", "deepmind_lab.dmenv_module"):
+            sys.modules.pop(name, None)
+    env = dmenv_module.Lab(LEVEL, ["RGBD", "VEL.TRANS"], sized(40, 30, episodeLengthSeconds="1"))
+    steps = [env.step({"MOVE_BACK_FORWARD": 1, "FIRE": 0}) for _ in range(62)]
+    assert [step.step_type for step in steps] == [0, *[1] * 59, 2, 0] and steps[60].discount == 0
+    assert steps[1].observation["VEL.TRANS"][0] > 0
+    assert env.observation_spec()["RGBD"].validate(steps[1].observation["RGBD"]).shape == (
+        4,
+        30,
+        40,
+    )
+    assert env.action_spec()["STRAFE_LEFT_RIGHT"].minimum == -1
+    with pytest.raises(ValueError, match="Did you mean 'FIRE'"):
+        env.step({"FIER": 1})
+    with pytest.raises(NotImplementedError, match="VELOCITY"):
+        dmenv_module.Lab(LEVEL, ["DEBUG.PLAYERS.VELOCITY"], {})

@@ -1,0 +1,1 @@
+from mazelab.lab.dmenv_module import *  # noqa: F403
