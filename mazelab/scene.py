@@ -67,6 +67,6 @@ class Sprite(NamedTuple):
 
     shape: str  # one of `SHAPES`
     colour: tuple[int, int, int] | None  # in place of the shape's own; tints a picture
-    picture: bytes | None  # a PNG or JPEG file's contents, in place of the shape
+    picture: bytes | None  # a picture file's contents, in place of the shape
     size: float  # the square's side, in cells
     lift: float  # from the floor to its lower edge

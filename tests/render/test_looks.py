@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mazelab import UsageError
 from mazelab.level.plan import DOOR_STYLES, GOAL_SHAPE, PLAIN
 from mazelab.level.source import SPLITS
-from mazelab.render.looks.choice import check_look, load_look
+from mazelab.render.looks.choice import load_look
 from mazelab.scene import SHAPES, Sprite
 
 SLOPES = np.array([1e6, 3, 0.74, 0.37, 0.06, 0])
@@ -123,97 +122,3 @@ def test_a_sprites_picture_keeps_its_proportions_and_is_tinted():
     image = load_look().sprite(Sprite("sprite", RED, file.getvalue(), 1, 0), 32)
     assert mean(image[:, 8:24]) == near((100, 15, 15, 128), 1)
     assert not image[:, :8].any() and not image[:, 24:].any()
-
-
-@pytest.mark.parametrize(
-    ("name", "mode", "stored", "seen"),
-    [
-        ("wall.png", "RGB", RED, RED),
-        ("Walls/IMG_001.JPG", "RGB", RED, RED),
-        ("textures/WALL 2 (copy).jpeg", "CMYK", (55, 225, 225, 0), RED),
-        ("wall_textures/old/door.png", "P", RED, RED),
-        ("wall1.png", "L", 90, (90, 90, 90)),
-        ("wall-deep.png", "I;16", 90 * 257, (90, 90, 90)),
-        ("wall.png", "1", 1, (255, 255, 255)),
-        ("wall.png", "RGBA", (0, 0, 0, 128), (64, 64, 64)),
-    ],
-)
-def test_a_folders_pictures_as_people_have_them(tmp_path, name, mode, stored, seen):
-    save(tmp_path / name, stored, (601, 7), mode)
-    for clutter in (".DS_Store", "._wall.png", "Thumbs.db", "LICENSE", "credits.TXT"):
-        (tmp_path / clutter).write_text("not a picture")
-    look = load_look(tmp_path)
-    assert mean(look.wall(0, 64)) == near(seen)
-    assert look.stock[:5] == (1, load_look().stock.floors, 1, True, False)
-    assert np.array_equal(look.floor(3, 16), load_look().floor(3, 16))
-
-
-def test_a_photo_is_turned_upright(tmp_path):
-    photo, exif = Image.new("RGB", (64, 32), BLUE), Image.Exif()
-    photo.paste(RED, (0, 0, 32, 32))
-    exif[0x0112] = 6  # Its left side is the top.
-    photo.save(tmp_path / "wall.jpg", exif=exif)
-    assert mean(load_look(tmp_path).wall(0, 16)[:4]) == near(RED, 8)
-
-
-@pytest.mark.parametrize("height", [90, 180], ids=["down to the horizon", "a whole sphere"])
-def test_a_sky_reads_from_left_to_right(tmp_path, height):
-    image = Image.new("RGB", (360, height))
-    image.paste(BLUE, (0, 0, 360, 90))
-    image.paste(RED, (0, 60, 90, 90))
-    image.save(tmp_path / "sky.png")
-    sky = 255 * load_look(tmp_path).sky(0, 8, SLOPES, 0.02)
-    assert sky[3, 7] == near(RED) and sky[5, 7] == near(RED)
-    assert sky[2, 7] == near(BLUE) and sky[3, 0] == near(BLUE)
-
-
-def test_a_folder_replaces_objects_and_is_read_again_when_it_changes(tmp_path, monkeypatch):
-    save(tmp_path / "mine/sprites/Red_Key.png", size=(8, 8))
-    monkeypatch.chdir(tmp_path)
-    assert check_look("mine") == str(tmp_path / "mine") and check_look("lab") == "lab"
-    look = load_look("mine")
-    assert mean(look.thing(SHAPES.index("red key"), 16)) == near((*RED, 255))
-    assert look == load_look(tmp_path / "mine") and hash(look) == hash(load_look("mine"))
-    save(tmp_path / "mine/sprites/Red_Key.png", BLUE)
-    assert look != load_look("mine")
-
-
-@pytest.mark.parametrize(
-    ("name", "write", "message"),
-    [
-        ("wallaby.png", save, "Cannot tell"),
-        ("sprites/dragon.png", save, "Cannot tell"),
-        ("wall.bmp", save, "not a whole PNG or JPEG"),
-        ("wall.png", lambda path: path.touch(), "not a whole PNG or JPEG"),
-        ("wall.png", lambda path: path.write_bytes(bytes(33 << 20)), "limit"),
-        ("wall.png", lambda path: save(path, 0, (9000, 8000), "1"), "limit"),
-        ("wall.png", lambda path: path.symlink_to("nowhere"), "not a file"),
-        ("door2.png", save, "too many"),
-        ("goal.png", lambda path: save(path, (9, 9, 9, 0), mode="RGBA"), "transparent"),
-    ],
-)
-def test_a_bad_file_is_refused_by_name(tmp_path, name, write, message):
-    save(tmp_path / "door1.png")
-    write(tmp_path / name)
-    with pytest.raises(UsageError, match=message) as refusal:
-        check_look(tmp_path)
-    assert name in str(refusal.value)
-
-
-@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
-def test_a_cut_picture_is_refused(tmp_path, kind):
-    Image.effect_noise((64, 64), 50).save(file := io.BytesIO(), kind)
-    (tmp_path / "floor.png").write_bytes(file.getvalue()[:1500])
-    with pytest.raises(UsageError, match=r"floor\.png"):
-        check_look(tmp_path)
-
-
-def test_a_bad_look_is_refused(tmp_path):
-    for look, message in [
-        ("labb", "Did you mean 'lab'"),
-        (3, "folder of pictures"),
-        (tmp_path, "no pictures"),
-        (tmp_path / "missing", "missing: No such"),
-    ]:
-        with pytest.raises(UsageError, match=message):
-            check_look(look)

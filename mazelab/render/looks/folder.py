@@ -3,9 +3,7 @@
 import functools
 import hashlib
 import math
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,20 +11,16 @@ import numpy as np
 from PIL import Image
 
 from mazelab.errors import UsageError
-from mazelab.level.plan import PICTURE_COUNT, PLAIN, THEME_COUNT
+from mazelab.level.plan import PLAIN, THEME_COUNT
 from mazelab.render.looks import sprites
 from mazelab.render.looks.base import Light, Look, Stock
-from mazelab.render.looks.paint import resized
+from mazelab.render.looks.files import Source, find_sources
+from mazelab.render.looks.paint import grid, resized
 from mazelab.scene import SHAPES
 from mazelab.support.pictures import decode_picture, picture_bytes
 
-# What a file may show, and how many of each there may be.
-_LIMITS = {"wall": 256, "floor": 256, "picture": PICTURE_COUNT, "sky": 16, "door": 1}
-_LIMITS |= {shape: 1 for shape in SHAPES if shape != "sprite"}
-_MAX_DEPTH = 3
-_CLUTTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|(readme|licen[cs]e).*|.*\.(txt|md)")
 _SIDE, _SKY_WIDTH = 256, 2048
-_BACKING = (128, 128, 128, 255)  # behind what is see-through in an opaque part
+_BACKING = (128, 128, 128, 255)  # behind what is see-through in a wall's picture
 
 Painter = Callable[[int, int], np.ndarray]
 Images = dict[str, list[np.ndarray]]  # bytes, by what they show
@@ -61,6 +55,9 @@ class FolderLook(Look):
     def floor(self, number: int, size: int) -> np.ndarray:
         return self._own("floor", number, size, self.default.floor)
 
+    def ceiling(self, size: int) -> np.ndarray:
+        return self._own("ceiling", 0, size, lambda _, size: self.default.ceiling(size))
+
     def picture(self, number: int, size: int) -> np.ndarray:
         return self._own("picture", number, size, self.default.picture)
 
@@ -92,45 +89,9 @@ class FolderLook(Look):
 
 
 def read_folder(folder: Path, default: Look) -> FolderLook:
-    files = []
-    counts: Counter[str] = Counter()
-    for path in _files_in(folder):
-        counts[part := _part_of(path, folder)] += 1
-        if counts[part] > _LIMITS[part]:
-            raise UsageError(f"{path} is one {part} too many: the limit is {_LIMITS[part]}.")
-        files.append((part, path, _stamp(path)))
-    if not files:
-        raise UsageError(f"The look's folder {folder} holds no pictures.")
-    return FolderLook(*_decoded(tuple(files)), default)
-
-
-def _files_in(folder: Path, depth: int = 0) -> Iterator[Path]:
-    try:
-        paths = sorted(folder.iterdir())
-    except OSError as error:
-        raise UsageError(f"Cannot read the look's folder {folder}: {error.strerror}.") from None
-    for path in paths:
-        if _CLUTTER.fullmatch(path.name.lower()):
-            continue
-        if not path.is_dir():
-            yield path
-        elif depth < _MAX_DEPTH:
-            yield from _files_in(path, depth + 1)
-        else:
-            raise UsageError(f"{path} is more than {_MAX_DEPTH} folders deep in its look.")
-
-
-def _part_of(path: Path, folder: Path) -> str:
-    """What a file shows, by the first words of its folder's name, or else of its own."""
-    for name in path.relative_to(folder).with_suffix("").parts:
-        words = " ".join(re.findall("[a-z]+", name.lower())).replace("skies", "sky")
-        for part in sorted(_LIMITS, key=len, reverse=True):
-            if re.match(f"{part}s?( |$)", words):
-                return part
-    raise UsageError(
-        f"Cannot tell what {path} shows. Start its name, or its folder's, with one of: "
-        f"{', '.join(_LIMITS)}."
-    )
+    sources = tuple(find_sources(folder))
+    stamps = tuple(_stamp(path) for source in sources for path in source.paths)
+    return FolderLook(*_decode_sources(sources, stamps), default)
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -140,18 +101,59 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 @functools.lru_cache(maxsize=2)
-def _decoded(files: tuple[tuple[str, Path, object], ...]) -> tuple[bytes, Images]:
+def _decode_sources(sources: tuple[Source, ...], stamps: object) -> tuple[bytes, Images]:
+    """`stamps` is part of the cache's key, so that a file that has changed is read again."""
     digest = hashlib.blake2b(digest_size=16)
     images: Images = {}
-    for part, path, _ in files:
-        data = picture_bytes(path)
-        digest.update(part.encode() + data)
-        image = decode_picture(data, str(path), _SKY_WIDTH if part == "sky" else 2 * _SIDE)
-        if part not in SHAPES:
-            backing = Image.new("RGBA", image.size, _BACKING)
-            image = Image.alpha_composite(backing, image).convert("RGB")
-            image = image if part == "sky" else image.resize((_SIDE, _SIDE))
-        elif not image.getbbox():
-            raise UsageError(f"The picture {path} is wholly transparent.")
-        images.setdefault(part, []).append(np.asarray(image))
+    for part, paths in sources:
+        faces = []
+        for path in paths:
+            data = picture_bytes(path)
+            digest.update(f"{part} {len(paths)}".encode() + data)
+            faces.append(_decode(part, data, path))
+        images.setdefault(part, []).append(_unfold_cube(faces) if faces[1:] else faces[0])
     return digest.digest(), images
+
+
+def _decode(part: str, data: bytes, path: Path) -> np.ndarray:
+    if part == "sky":
+        return np.asarray(decode_picture(data, str(path), _SKY_WIDTH, keeps_alpha=False))
+    # In a game's walls and floors, alpha is a mask for effects and not transparency.
+    image = decode_picture(data, str(path), 2 * _SIDE, part in ("picture", *SHAPES))
+    if part in SHAPES:
+        if not image.getbbox():
+            raise UsageError(f"The picture {path} is wholly transparent.")
+        return np.asarray(image)
+    if part == "picture":
+        image = Image.alpha_composite(Image.new("RGBA", image.size, _BACKING), image)
+    return np.asarray(image.convert("RGB").resize((_SIDE, _SIDE)))
+
+
+def _unfold_cube(faces: list[np.ndarray]) -> np.ndarray:
+    """A panorama from straight up to the horizon, from a cube's four sides and its top.
+
+    Engines disagree on which side is the left and on how the top is turned, so the faces are
+    joined in the way that shows the least seam.
+    """
+    size = _SKY_WIDTH // 4
+    front, right, back, left, top = (resized(face, size, size) for face in faces)
+
+    def seam(edges: Iterable[tuple[np.ndarray, np.ndarray]]) -> int:
+        return sum(np.abs(a.astype(int) - b).sum() for a, b in edges)
+
+    sides = min(
+        ([front, right, back, left], [front, left, back, right]),
+        key=lambda ring: seam((ring[n - 1][:, -1], ring[n][:, 0]) for n in range(4)),
+    )
+    top = min(
+        (np.rot90(top, turns) for turns in range(4)),
+        key=lambda top: seam((np.rot90(top, -n)[-1], sides[n][0]) for n in range(4)),
+    )
+    # Each quarter of the panorama shows one side, with the half of the top that joins it.
+    across, down = grid(size)
+    aside = np.tan((across - 0.5) * math.pi / 2)
+    slope = np.hypot(aside, 1) / np.tan(down * math.pi / 2)
+    columns = (1 + aside / np.maximum(slope, 1)) * size / 2
+    rows = np.where(slope > 1, 1 + 1 / slope, 3 - slope) * size / 2
+    pairs = [np.vstack([np.rot90(top, -n), side]) for n, side in enumerate(sides)]
+    return np.hstack([pair[rows.astype(int), columns.astype(int)] for pair in pairs])
