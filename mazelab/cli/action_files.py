@@ -1,6 +1,5 @@
-"""The two text files of actions: a table that defines them, and a recorded episode."""
+"""Action sets as commands take them, and action files: episodes recorded as text."""
 
-import ast
 import logging
 import re
 import urllib.parse
@@ -10,7 +9,8 @@ from typing import Any, NamedTuple
 
 from mazelab.errors import UsageError
 from mazelab.sim.actions import ACTION_SETS, ActionSet, read_action_set
-from mazelab.support import atomic_write, one_of, read_text
+from mazelab.support import atomic_write, read_action_table, read_text
+from mazelab.support.action_tables import COMMENT_HINT, parse_numbers, split_comment
 from mazelab.task.definition import Task
 
 log = logging.getLogger(__name__)
@@ -20,17 +20,7 @@ EPISODE_KEYS = ("seed", "level", "split", "action_set")
 
 _FORMATS = (1, 3)  # Version 3 names the task.
 _HEADER_KEYS = ("format", *EPISODE_KEYS, "task", "fingerprint", "action_repeat")
-_COLUMNS = ("look_right", "look_down", "strafe_right", "forward", "fire", "jump", "crouch")
-_LAB_COLUMNS = {
-    "look_left_right_pixels_per_frame": "look_right",
-    "look_down_up_pixels_per_frame": "look_down",
-    "strafe_left_right": "strafe_right",
-    "move_back_forward": "forward",
-}
 _PAIR = re.compile(r"(\w+) *= *([^\s,;]+)")
-# The space tells a comment from a spreadsheet's failed cell, such as #DIV/0!.
-_COMMENT = re.compile(r"#+(?=\s|$|\w+ *=)")
-_COMMENT_HINT = ' A comment starts with "#" and a space.'
 _INLINE_TABLE = re.compile(r"[-+.e\d]+([:/][-+.e\d]+)+")
 
 
@@ -43,77 +33,15 @@ def format_action_set(actions: ActionSet) -> str:
 def parse_action_set(text: str) -> Any:
     """The env's `action_set`, from a word of `format_action_set` or the path of a table."""
     if _INLINE_TABLE.fullmatch(text):
-        return [_parse_numbers(row.split(":"), "The action set") for row in text.split("/")]
+        return [parse_numbers(row.split(":"), "The action set") for row in text.split("/")]
     if text in ACTION_SETS or not (Path(text).suffix or Path(text).expanduser().exists()):
         return text
-    table = read_text(text, "action table")
+    rows = read_action_table(text)
     try:
-        is_literal = re.match(r"(\s*#.*\n)*\s*[\[(]", table)
-        rows = _parse_literal(table) if is_literal else _parse_lines(table)
         read_action_set(rows)
     except UsageError as error:
         raise UsageError(f"{text}: {error}") from None
     return rows
-
-
-def _parse_literal(table: str) -> Any:
-    try:
-        return ast.literal_eval(f"({table}\n)")
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        raise UsageError("A table in brackets must be a JSON or Python list of rows.") from None
-
-
-def _parse_lines(table: str) -> list[list[float]]:
-    """A row on each line, below an optional heading. Columns that a heading omits are 0."""
-    heading: Sequence[str] = ()
-    rows: list[list[float]] = []
-    for number, line in enumerate(table.split("\n"), start=1):
-        line, comment = _split_comment(line)
-        cells = _split_cells(line)
-        if not (rows or heading):
-            names = [_column_name(cell) for cell in cells or _split_cells(comment)]
-            if cells and all(cell[:1].isalpha() for cell in cells):
-                heading, cells = [one_of("column", name, _COLUMNS) for name in names], []
-            elif not cells and sorted(names) == sorted(_COLUMNS):  # as numpy.savetxt writes it
-                heading = names
-            if len(set(heading)) < len(heading):
-                raise UsageError(f"The heading on line {number} names a column twice.")
-        if cells:
-            row, columns = _parse_numbers(cells, f"Line {number}"), heading or _COLUMNS
-            if len(row) != len(columns):
-                raise UsageError(
-                    f"Line {number} must have {len(columns)} numbers ({', '.join(columns)}), "
-                    f"not {len(row)}."
-                )
-            rows.append([dict(zip(columns, row, strict=True)).get(name, 0) for name in _COLUMNS])
-    return rows
-
-
-def _split_comment(line: str) -> tuple[str, str]:
-    content, *comment = _COMMENT.split(line, maxsplit=1)
-    return content, "".join(comment)
-
-
-def _split_cells(line: str) -> list[str]:
-    line = line.replace('"', "").strip().rstrip(",; \t")
-    separator = next((mark for mark in ";,\t" if mark in line), None)
-    return [cell.strip() for cell in line.split(separator)]
-
-
-def _column_name(cell: str) -> str:
-    name = re.sub(r"[\s-]+", "_", cell.lower())
-    return _LAB_COLUMNS.get(name, name)
-
-
-def _parse_numbers(cells: Sequence[str], place: str) -> list[float]:
-    numbers = []
-    for cell in cells:
-        try:
-            numbers.append(float(cell))
-        except ValueError:
-            hint = _COMMENT_HINT * ("#" in cell)
-            raise UsageError(f"{place} has {cell!r:.40} in place of a number.{hint}") from None
-    return numbers
 
 
 class Demonstration(NamedTuple):
@@ -140,7 +68,7 @@ class Demonstration(NamedTuple):
             if word.lower() not in known:
                 raise UsageError(
                     f"{self.path}, line {line}: unknown action {word!r}. Valid choices: "
-                    f"{', '.join(names)}, or their numbers from 0.{_COMMENT_HINT * ('#' in word)}"
+                    f"{', '.join(names)}, or their numbers from 0.{COMMENT_HINT * ('#' in word)}"
                 )
         return [known[word.lower()] for _, word in self.words]
 
@@ -164,7 +92,7 @@ def read_demonstration(path: Path) -> Demonstration:
     words: list[tuple[int, str]] = []
     unread = {}
     for number, line in enumerate(read_text(path, "action file").split("\n"), start=1):
-        line, comment = _split_comment(line)
+        line, comment = split_comment(line)
         words += [(number, word) for word in re.findall(r"[^\s,;\[\]\"']+", line)]
         is_header = not words and not _PAIR.sub("", comment).strip('# \t,;"')
         for key, text in _PAIR.findall(comment):
