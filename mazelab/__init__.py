@@ -11,6 +11,7 @@ from mazelab.errors import MazeLabError, RendererError, UsageError, WorkerError
 if TYPE_CHECKING:
     from mazelab.env.single import MazeEnv
     from mazelab.env.vector import MazeVectorEnv
+    from mazelab.evaluation import evaluate
     from mazelab.render.classes import SEGMENTATION_CLASSES
     from mazelab.task.load import task_id
     from mazelab.video.recorder import Recorder
@@ -25,6 +26,7 @@ __all__ = [
     "RendererError",
     "UsageError",
     "WorkerError",
+    "evaluate",
     "task_id",
 ]
 
@@ -34,6 +36,7 @@ _HOMES = {
     "MazeEnv": "mazelab.env.single",
     "MazeVectorEnv": "mazelab.env.vector",
     "Recorder": "mazelab.video.recorder",
+    "evaluate": "mazelab.evaluation",
     "task_id": "mazelab.task.load",
 }
 

@@ -9,12 +9,10 @@ import cv2
 import gymnasium as gym
 import numpy as np
 
-from mazelab import MazeEnv, task_id
+from mazelab import MazeEnv, evaluate, task_id
 from mazelab.catalog import PREFIX, task_files
 from mazelab.render.looks.choice import LOOK_NAMES
 from mazelab.task.load import built_in
-from mazelab_agents.presets import configure
-from mazelab_agents.reports.references import measure
 
 # DMLab-30's random and human scores, as Sample Factory lists them.
 PUBLISHED = {
@@ -65,6 +63,12 @@ def looks_picture() -> np.ndarray:
     return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
+def measure(name: str, policy: str, episodes: int) -> dict[str, Any]:
+    return evaluate(policy, name, episodes, width=8, height=8, cache_dir=False)["tasks"][
+        PREFIX + name
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", help="default: all")
@@ -79,9 +83,8 @@ def main() -> None:
     for name in [task_id(each).removeprefix(PREFIX) for each in args.tasks] or task_files():
         short = name.removesuffix("-v0")
         cv2.imwrite(str(args.images / f"{short}.jpg"), task_picture(name)[..., ::-1])
-        config = configure({"scenario": name, "cache_dir": "off"})
-        random = "{:.2f} ± {:.2f}".format(*measure(config, "random", args.random_levels))
-        path = "{:.1f} ± {:.1f}".format(*measure(config, "shortest path", args.path_levels))
+        random = "{mean:.2f} ± {error:.2f}".format(**measure(name, "random", args.random_levels))
+        path = "{mean:.1f} ± {error:.1f}".format(**measure(name, "shortest-path", args.path_levels))
         their_random, human = PUBLISHED.get(short, ("", ""))
         steps = built_in(name).steps
         print(

@@ -30,6 +30,7 @@ LAYERS = [
     "task",
     "render",
     "env",
+    "evaluation",
     "video",
     "lab",
     "adapters",

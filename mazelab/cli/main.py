@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
                 print(f"  {key:12} {entry.load().__doc__.splitlines()[0]}")
         else:
             with interrupts_deferred():  # Libraries turn an interrupted import into other errors.
-                command = commands[one_of("command", name, commands)].load()
+                command = _load_command(commands[one_of("command", name, commands)], arguments)
             parser = argparse.ArgumentParser(
                 program or f"mazelab {name}", description=command.__doc__, allow_abbrev=False
             )
@@ -71,6 +71,16 @@ def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
 
 def pregenerate_main() -> int:
     return main(["pregenerate", *sys.argv[1:]], program="pregenerate-levels")
+
+
+def _load_command(entry: metadata.EntryPoint, arguments: Sequence[str]) -> Callable[..., Runner]:
+    """`eval` scores the user's own policy without the agent's package, which scores its runs."""
+    if entry.name == "eval":
+        from mazelab.cli.evaluate import evaluate, names_policy
+
+        if names_policy(arguments):
+            return evaluate
+    return entry.load()
 
 
 def _parsed(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
