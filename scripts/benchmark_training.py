@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mazelab_agents.core.protocols import Team
-from mazelab_agents.runs.learners import locally
+from mazelab_agents.runs.launch import Job, run_job
 from mazelab_agents.runs.plan import Run, plan_run
 from mazelab_agents.runs.records import read_columns
 from mazelab_agents.runs.timing import PHASES
@@ -79,7 +79,7 @@ def project(alone: float, paired: float) -> None:
 
 
 def exchange_seconds() -> float:
-    def work(run: Run, team: Team, should_stop: object) -> None:
+    def work(run: Run, team: Team) -> None:
         arrays = [np.ones(size, np.float32) for size, n in _EXCHANGES.values() for _ in range(n)]
         seconds = []
         for _ in range(30):
@@ -90,7 +90,8 @@ def exchange_seconds() -> float:
         np.save(Path(folder, f"{team.rank}.npy"), np.median(seconds))
 
     with tempfile.TemporaryDirectory() as folder:
-        locally(work, plan_run(Path(folder), {"learners": 2}), lambda: False)
+        run = plan_run(Path(folder), {"learners": 2})
+        run_job(Job(run.folder, lambda team: work(run, team), learners=2))
         return float(np.load(Path(folder, "0.npy")))
 
 

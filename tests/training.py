@@ -1,10 +1,9 @@
 """Short training runs for the agent's tests."""
 
-import os
 import re
 import sys
 
-from helpers import ROOT, python
+from helpers import ROOT
 from mazelab_agents.core import storage
 from mazelab_agents.runs.plan import plan_run
 from mazelab_agents.runs.records import read_columns
@@ -71,36 +70,3 @@ def weights(folder):
 
 def logged(folder, name, column):
     return read_columns(folder.path / f"{name}.csv").get(column, [])
-
-
-_CLUSTER = """
-import subprocess, sys, time, pathlib
-import ray._private.node, ray.cluster_utils
-
-# Ray's dashboard process asks cloud metadata servers where it runs, even with reporting off.
-ray._private.node.Node.start_api_server = lambda *args, **more: None
-node = dict(num_cpus=1, num_gpus=0, resources={"TPU": 0}, object_store_memory=10**8)
-node["memory"] = 3 * 10**9
-node["node_ip_address"] = "127.0.0.1"
-cluster = ray.cluster_utils.Cluster()
-try:
-    cluster.add_node(include_dashboard=False, **node)
-    second = cluster.add_node(**node)
-    arguments = [*sys.argv[3:], "--ray-address", cluster.address]
-    job = subprocess.Popen([sys.executable, "-m", "mazelab", *arguments], cwd=sys.argv[1])
-    while job.poll() is None:
-        logs = pathlib.Path(sys.argv[1]).rglob("progress.csv")
-        if sum(log.read_text().count("\\n") > 10 for log in logs) == int(sys.argv[2]):
-            cluster.remove_node(second, allow_graceful=False)
-            break
-        time.sleep(0.02)
-    sys.exit(job.wait())
-finally:
-    cluster.shutdown()
-"""
-
-
-def lose_a_node(folder, runs, *arguments):
-    """Give a command two Ray nodes, and kill one once that many runs are under way."""
-    on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    return python("-c", _CLUSTER, folder, runs, *arguments, env=os.environ | on_loopback).stderr

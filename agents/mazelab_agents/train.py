@@ -15,17 +15,13 @@ from mazelab_agents.config import Config
 from mazelab_agents.core import storage
 from mazelab_agents.core.envs import discrete_actions, make_envs
 from mazelab_agents.core.inputs import describe_inputs, from_copies, keep_copies
-from mazelab_agents.core.protocols import ALONE, Json, Team
+from mazelab_agents.core.protocols import Json, Team
 from mazelab_agents.core.saved_files import checkpoints, find_agent
 from mazelab_agents.errors import TRAINING_PACKAGES, require
 from mazelab_agents.networks.runtime import start_tensorflow
-from mazelab_agents.runs import cluster
-from mazelab_agents.runs.cluster_learners import on_ray
-from mazelab_agents.runs.learners import Attempt, ShouldStop, locally, supervise
+from mazelab_agents.runs.launch import Job, run_job, stop_requests
 from mazelab_agents.runs.plan import Run, plan_run
-from mazelab_agents.runs.resources import runs_that_fit
-from mazelab_agents.runs.signals import stop_requests
-from mazelab_agents.runs.team import mpi_is_available
+from mazelab_agents.runs.resources import bytes_needed, runs_that_fit
 
 if TYPE_CHECKING:
     from mazelab import MazeVectorEnv
@@ -49,35 +45,24 @@ def complete(run: Run, ray_address: str | None = None) -> Json:
     if run.is_finished():
         log.info("This run has already finished.")
     else:
-        stop_signal = _launch(run, ray_address)
+        if not ray_address:
+            runs_that_fit(run.config)
+        stop_signal = run_job(job_for(run), ray_address)
         if not run.is_finished():
             log.info("Stopped. The same command resumes from the last checkpoint.")
             raise SystemExit(128 + (stop_signal or signal.SIGTERM))
     return storage.read_json(run.folder.result_file)
 
 
-def _launch(run: Run, ray_address: str | None) -> int:
-    """Returns the signal that stopped the run, or 0."""
-    if not ray_address:
-        runs_that_fit(run.config)
-        if run.config.learners == 1:
-            return _learn(run, ALONE, lambda: False)
-    if not mpi_is_available():
-        raise UsageError(
-            "Several learners need MPI, on Linux or macOS: pip install mpi4py 'mpich>=4.3,<5'"
-        )
-    with contextlib.ExitStack() as cleanup:
-        attempt: Attempt = locally
-        if ray_address:
-            ray = cleanup.enter_context(cluster.connected(ray_address, shows_output=True))
-            attempt = functools.partial(on_ray, ray)
-        stop_signal = cleanup.enter_context(stop_requests())
-        supervise(attempt, _learn, run, stop_signal)
-        return stop_signal()
+def job_for(run: Run) -> Job:
+    c = run.config
+    wants_gpu = c.renderer == "egl" or c.network != "compact"
+    cpus, work = c.threads and c.threads + c.num_workers, functools.partial(train_run, run)
+    return Job(run.folder, work, c.learners, cpus, wants_gpu, bytes_needed(c.share()))
 
 
-def _learn(run: Run, team: Team, should_stop: ShouldStop) -> int:
-    """All that one learner does. Returns as `_launch` does."""
+def train_run(run: Run, team: Team) -> int:
+    """All that one learner does. Returns the signal that stopped it, or 0."""
     if team.rank:
         start_tensorflow(run.config.threads)
         team.wait_for_all()  # The leader describes the run first.
@@ -110,7 +95,7 @@ def _learn(run: Run, team: Team, should_stop: ShouldStop) -> int:
         learner.bonus.prepare(folder.path)
         with stop_requests() as stop_signal:
             trainer = Trainer(config, folder, learner, description)
-            trainer.run(lambda: bool(stop_signal() or should_stop()))
+            trainer.run(lambda: bool(stop_signal()))
         return stop_signal()
 
 

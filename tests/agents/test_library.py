@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib
 import re
 import shlex
 
@@ -13,12 +14,12 @@ import mazelab_agents
 from helpers import ROOT, assert_same, python
 from mazelab import UsageError
 from mazelab.cli.main import main
-from mazelab_agents import Bonus, sweep
+from mazelab_agents import Bonus
 from mazelab_agents.agent import Trained
 from mazelab_agents.core import storage
-from mazelab_agents.runs.grid import plan_sweep
+from mazelab_agents.runs.launch import run_job
 from mazelab_agents.runs.plan import plan_run
-from mazelab_agents.train import complete
+from mazelab_agents.runs.sweep import plan_sweep
 from training import TINY, documented_bonus, flags, logged, tiny, train, weights
 
 PAGE = (ROOT / "docs/library.md").read_text(encoding="utf-8")
@@ -79,7 +80,9 @@ def test_a_bonus_class_takes_settings_of_its_own(tmp_path):
 def test_the_docs_write_sweep_and_plot_a_bonus_in_under_40_lines(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        sweep, "_locally", lambda runs, *_: ((r, complete(r) and None) for r in runs)
+        importlib.import_module("mazelab_agents.cli.sweep"),
+        "launch",
+        lambda jobs, *_: ((j, run_job(j) or None) for j in jobs),
     )
     documented_bonus(tmp_path)
     (commands,) = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)

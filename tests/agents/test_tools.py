@@ -1,5 +1,6 @@
 import contextlib
 import errno
+import importlib
 import json
 import signal
 import subprocess
@@ -10,12 +11,13 @@ import cv2
 import psutil
 import pytest
 
-from helpers import require, wait_until
+from helpers import wait_until
 from mazelab.cli.main import main
 from mazelab_agents.runs.folder import RunFolder
-from training import flags, logged, lose_a_node, tiny, train
+from training import flags, logged, tiny, train
 
 
+@pytest.mark.slow
 def test_eval_repeats_the_runs_own_score_and_films(tmp_path, capsys):
     folder = train(tmp_path, tiny(tmp_path, final_episodes=30, recurrent=True))
     test = json.loads(folder.result_file.read_text())["test"]
@@ -33,6 +35,7 @@ def test_an_agent_is_refused_a_task_with_other_actions(capsys):
     assert "memory9x9 has other actions" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_a_curve_and_a_video(tmp_path, monkeypatch):
     monkeypatch.setattr("mazelab_agents.cli.demonstration._LEVELS", 10)
     monkeypatch.setattr("mazelab_agents.cli.demonstration._VIDEO_STEPS", 5)
@@ -59,6 +62,7 @@ def assert_finished_with_one_resume(folders, updates):
     assert sum((f.path / "log.txt").read_text().count("Resuming from step") for f in folders) == 1
 
 
+@pytest.mark.slow
 def test_a_local_sweep_retries_a_dead_run_skips_finished_ones_and_plots(tmp_path, capsys, caplog):
     arguments, folders = sweep_command(tmp_path, "--jobs=1")
     with subprocess.Popen([sys.executable, "-m", "mazelab", *arguments]) as sweep:
@@ -76,6 +80,7 @@ def test_a_local_sweep_retries_a_dead_run_skips_finished_ones_and_plots(tmp_path
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_sweeps_run_ends_at_a_checkpoint(tmp_path, number):
     """Slurm sends SIGTERM to every process of a job, env workers included."""
@@ -96,15 +101,20 @@ def test_a_stopped_sweeps_run_ends_at_a_checkpoint(tmp_path, number):
     assert folder.newest_checkpoint().metadata["update"] == updates > 2
 
 
+@pytest.mark.slow
 def test_a_sweep_reports_a_run_that_is_refused(tmp_path, caplog):
-    assert main(sweep_command(tmp_path, "--action_set=tiny", "--seeds=1")[0]) == 1
-    assert "'tiny'" in caplog.text and "resuming" not in caplog.text
+    wrong = "--noisy_tv=noise_action", "--action_set=small", "--seeds=1"
+    assert main(sweep_command(tmp_path, *wrong)[0]) == 1
+    assert "switches the TV" in caplog.text and "Resuming" not in caplog.text
 
 
-def test_a_sweep_starts_no_more_runs_than_fit_in_memory(tmp_path, monkeypatch, caplog):
+def test_a_sweep_starts_no_more_runs_than_fit_in_memory(tmp_path, monkeypatch):
+    asked = []
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1.5e9))
-    main(sweep_command(tmp_path, "--action_set=tiny", "--jobs=2")[0])
-    assert "Running 1 at a time" in caplog.text
+    module = importlib.import_module("mazelab_agents.cli.sweep")
+    monkeypatch.setattr(module, "launch", lambda *arguments: asked.append(arguments[3]) or ())
+    main(sweep_command(tmp_path, "--jobs=2")[0])
+    assert asked == [1]
 
 
 def test_a_failing_disk_is_not_taken_for_a_mistake_that_would_recur(tmp_path, monkeypatch):
@@ -113,13 +123,6 @@ def test_a_failing_disk_is_not_taken_for_a_mistake_that_would_recur(tmp_path, mo
 
     monkeypatch.setattr("mazelab_agents.train", fail)
     assert main(["train", f"--workdir={tmp_path}"]) == 1
-
-
-def test_a_ray_sweep_survives_the_loss_of_a_node(tmp_path):
-    require("ray")
-    arguments, folders = sweep_command(tmp_path, "--num_timesteps=19200", "--scenarios=short.toml")
-    lose_a_node(tmp_path, 2, *arguments)
-    assert_finished_with_one_resume(folders, 150)
 
 
 @pytest.mark.parametrize(

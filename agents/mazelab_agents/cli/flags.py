@@ -12,7 +12,7 @@ from mazelab.support.files import read_text
 from mazelab_agents.bonuses.registry import declaring_class
 from mazelab_agents.config import FIELDS
 from mazelab_agents.presets import Settings
-from mazelab_agents.runs.grid import SET_BY_SWEEP, names_in
+from mazelab_agents.runs.sweep import SET_BY_SWEEP, names_in
 from mazelab_agents.settings import Field, kind_of, own_fields
 
 Runner = Callable[[argparse.Namespace], int | None]

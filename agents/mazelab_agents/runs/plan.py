@@ -1,6 +1,7 @@
 """From what the user asks for to a run: a new one, or the one that its folder already holds."""
 
 import dataclasses
+import importlib.util
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +19,6 @@ from mazelab_agents.core.protocols import Json
 from mazelab_agents.presets import Settings
 from mazelab_agents.runs.folder import RunFolder
 from mazelab_agents.runs.resources import free_cores, runs_that_fit
-from mazelab_agents.runs.team import mpi_is_available
 from mazelab_agents.settings import text
 
 log = logging.getLogger(__name__)
@@ -119,7 +119,12 @@ def plan_run(workdir: Path, given: Mapping[str, Any], takes_free_cores: bool = F
 def _usual_learners(alone: Config, given: Settings) -> int:
     """The free cores, unless the user has shaped the batch, the bonus or the use of cores."""
     is_shaped = "num_env" in given or alone.method not in METHODS or alone.network != "compact"
-    if is_shaped or alone.threads != 1 or alone.num_workers or not mpi_is_available():
+    if (
+        is_shaped
+        or alone.threads != 1
+        or alone.num_workers
+        or not importlib.util.find_spec("mpi4py")
+    ):
         return 1
     most = min(_MOST_LEARNERS, alone.updates // _FEWEST_UPDATES, runs_that_fit(alone))
     return min(most, free_cores()) if most > 1 else 1

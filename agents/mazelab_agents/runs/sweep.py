@@ -2,13 +2,14 @@
 
 import hashlib
 import itertools
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mazelab import UsageError
-from mazelab.support.checks import one_of
+from mazelab.support import one_of
 from mazelab_agents.bonuses.registry import declaring_class
 from mazelab_agents.config import FIELDS
 from mazelab_agents.presets import Settings, checked_settings
@@ -21,8 +22,13 @@ _DEFAULT_METHODS = ("ppo", "ppo_plus_ec", "ppo_plus_eco", "ppo_plus_grid_oracle"
 
 
 def names_in(words: Sequence[str]) -> list[str]:
-    """Apart by spaces or by commas."""
-    return list(dict.fromkeys(name for word in words for name in word.split(",") if name))
+    """Names are apart by spaces or by commas, but the path of a file keeps its commas."""
+    names = []
+    for word in words:
+        paths = word, word.rpartition(":")[0], *word.split("+")  # a task, a class, or a mix
+        is_path = any(os.path.isfile(os.path.expanduser(path)) for path in paths if "," in path)
+        names += [word] if is_path else filter(None, word.split(","))
+    return list(dict.fromkeys(names))
 
 
 def plan_sweep(
