@@ -6,12 +6,15 @@ It depends on nothing but MazeLab and PyTorch, so copy it and change it.
 import argparse
 import time
 from collections import deque
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 
 import gymnasium as gym
 import numpy as np
 import torch
 from torch import nn
+
+import mazelab
+from mazelab_agents import Logger
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Settings:
     entropy_cost: float = 0.005
     reward_scale: float = 0.1
     test_levels: int = 200
+    workdir: str = ""  # a folder for this run's log, which `mazelab plot` reads
 
 
 class Agent(nn.Module):
@@ -73,18 +77,20 @@ class Agent(nn.Module):
         return policy, self.critic(both)[..., 0], state
 
 
+def to_tensors(settings, *arrays):
+    """One time step of each array, on the device."""
+    return [torch.as_tensor(array, device=settings.device)[None] for array in arrays]
+
+
 class Player:
     """Plays a batch of envs, and carries the agent's inputs and memory from step to step."""
 
-    def __init__(self, envs, agent, settings, **reset_options):
+    def __init__(self, envs, agent, settings):
         self.envs, self.agent, self.settings = envs, agent, settings
-        frames, _ = envs.reset(seed=settings.seed * envs.num_envs, options=reset_options)
+        frames, _ = envs.reset(seed=settings.seed * envs.num_envs)
         zeros = np.zeros(envs.num_envs, np.float32)
-        self.inputs = self.tensors(frames, zeros.astype(np.int64), zeros, zeros == 0)
+        self.inputs = to_tensors(settings, frames, zeros.astype(np.int64), zeros, zeros == 0)
         self.state = torch.zeros(envs.num_envs, agent.size, device=settings.device)
-
-    def tensors(self, *arrays):
-        return [torch.as_tensor(array, device=self.settings.device)[None] for array in arrays]
 
     @torch.no_grad()
     def step(self):
@@ -95,13 +101,13 @@ class Player:
         chosen = actions[0].cpu().numpy()
         frames, points, terminated, truncated, info = self.envs.step(chosen)
         rewards, ended = np.float32(points * self.settings.reward_scale), terminated | truncated
-        self.inputs = self.tensors(frames, chosen, rewards, ended)
+        self.inputs = to_tensors(self.settings, frames, chosen, rewards, ended)
 
         # A time limit is no end of the world, so add the value of the frame that it cut off.
         targets = self.inputs[2].clone()
         if len(cut := np.flatnonzero(truncated)):
             final = np.stack(info["final_obs"][cut]), chosen[cut], rewards[cut], ~ended[cut]
-            _, final_values, _ = self.agent(*self.tensors(*final), self.state[cut])
+            _, final_values, _ = self.agent(*to_tensors(self.settings, *final), self.state[cut])
             targets[:, cut] += self.settings.discount * final_values
         return (*inputs, actions, policy.log_prob(actions), values, targets), points, ended
 
@@ -141,11 +147,10 @@ def learn(player, optimizer, rollout, first_state, settings):
             optimizer.step()
 
 
-def make_envs(settings, num_envs, split):
+def make_envs(settings):
     return gym.make_vec(
-        f"mazelab:{settings.task}",
-        num_envs,
-        split=split,
+        mazelab.task_id(settings.task),
+        settings.num_envs,
         width=settings.width,
         height=settings.height,
         channels_first=True,
@@ -154,8 +159,8 @@ def make_envs(settings, num_envs, split):
     )
 
 
-def train(settings):
-    envs = make_envs(settings, settings.num_envs, "train")
+def train(settings, log):
+    envs = make_envs(settings)
     agent = Agent(envs.single_observation_space.shape, int(envs.single_action_space.n))
     player = Player(envs, agent.to(settings.device), settings)
     optimizer = torch.optim.Adam(agent.parameters(), eps=1e-5, fused=True)
@@ -172,6 +177,8 @@ def train(settings):
             recent.extend(scores[ended])
             scores[ended] = 0
         learn(player, optimizer, rollout, first_state, settings)
+        if log and recent:
+            log.add(steps + batch, np.mean(recent))
         if recent and steps // batch % 50 == 0:
             print(f"{steps + batch:>10,} steps: score {np.mean(recent):.1f}", flush=True)
     envs.close()
@@ -179,16 +186,32 @@ def train(settings):
 
 
 def evaluate(agent, settings):
-    """The score of one episode on each test level."""
-    envs = make_envs(settings, settings.test_levels, "test")
-    player = Player(envs, agent, settings, level=range(envs.num_envs))
-    scores, is_playing = np.zeros(envs.num_envs), np.ones(envs.num_envs, bool)
-    while is_playing.any():
-        _, points, ended = player.step()
-        scores += points * is_playing
-        is_playing &= ~ended
-    envs.close()
-    return scores
+    """Score the agent on the test levels, by MazeLab's protocol."""
+    actions = state = None
+
+    @torch.no_grad()
+    def policy(frames, rewards, is_first):
+        nonlocal actions, state
+        if is_first.all():  # A new batch of episodes begins.
+            actions = np.zeros(len(frames), np.int64)
+            state = torch.zeros(len(frames), agent.size, device=settings.device)
+        rewards = np.float32(rewards * settings.reward_scale)
+        inputs = to_tensors(settings, frames, actions, rewards, is_first)
+        choices, _, state = agent(*inputs, state)
+        actions = choices.sample()[0].cpu().numpy()
+        return actions
+
+    frames = {"width": settings.width, "height": settings.height, "channels_first": True}
+    return mazelab.evaluate(
+        policy, settings.task, settings.test_levels, num_threads=settings.threads, **frames
+    )
+
+
+def open_log(settings):
+    """Runs whose other settings agree are drawn as seeds of one method."""
+    others = asdict(settings)
+    folder, task, seed = (others.pop(name) for name in ("workdir", "task", "seed"))
+    return Logger(folder, method="torch_ppo", task=task, seed=seed, settings=others)
 
 
 def main():
@@ -198,8 +221,12 @@ def main():
     settings = Settings(**vars(parser.parse_args()))
     torch.manual_seed(settings.seed)
     torch.set_num_threads(settings.threads)
-    scores = evaluate(train(settings), settings)
-    print(f"Test score {scores.mean():.1f} ± {scores.std() / len(scores) ** 0.5:.1f}")
+    log = open_log(settings) if settings.workdir else None
+    evaluation = evaluate(train(settings, log), settings)
+    if log:
+        log.finish(evaluation)
+    (test,) = evaluation["tasks"].values()
+    print(f"Test score {test['mean']:.1f} ± {test['error'] or 0:.1f}")
     print(f"CPU time {time.process_time():.0f} s")
 
 

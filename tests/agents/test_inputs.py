@@ -10,7 +10,7 @@ from mazelab import UsageError
 from mazelab.cli.main import main
 from mazelab_agents import Bonus
 from mazelab_agents.core import storage
-from mazelab_agents.reports.records import find_records, grouped
+from mazelab_agents.reports.report import read_report
 from mazelab_agents.runs.plan import plan_run
 from training import TASK, documented_bonus, flags, logged, tiny, train, weights
 
@@ -71,7 +71,7 @@ def test_different_tasks_of_one_name_are_not_seeds_of_one_experiment(copied, tmp
     (home / "short.toml").write_text(TASK)
     second = plan_run(home / "runs", copied | {"run_number": 2})
     second.folder.describe(second.description("cpu"))
-    groups = grouped(find_records([home / "runs"]))
+    groups = read_report([home / "runs"]).groups
     assert [len(runs) for by_method in groups.values() for runs in by_method.values()] == [1, 1]
 
 

@@ -26,9 +26,9 @@ def run_demo(workdir: Path, steps: int) -> None:
     record = complete(run)
 
     print("3/3 Plotting and filming", flush=True)
-    from mazelab_agents.reports.charts import draw_curves
+    from mazelab_agents.reports.report import read_report, write_report
 
-    draw_curves([record], workdir / "curve.png")
+    write_report(read_report([run.folder.path]), [workdir / "curve.png"])
     trained = Trained(run.folder.path)
     film(trained, *trained.playing(), workdir / "agent.webm", "test", level=0, steps=_VIDEO_STEPS)
     test = record["test"]

@@ -1,64 +1,172 @@
-"""Finding runs, and telling which are seeds of one experiment."""
+"""Find runs, and tell which are seeds of one experiment."""
 
+import collections
+import contextlib
+import dataclasses
+import functools
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import gymnasium
+
+import mazelab
 from mazelab import UsageError
-from mazelab_agents.config import RESUMABLE, Config
-from mazelab_agents.core import storage
-from mazelab_agents.core.protocols import Json
-from mazelab_agents.runs.folder import RunFolder
-from mazelab_agents.runs.records import summarise
+from mazelab.support import read_text
+from mazelab_agents.errors import DamagedFileError
+from mazelab_agents.reports.interim import read_record
+from mazelab_agents.runs import logger
+from mazelab_agents.runs.launch import FAILURE_FILE
+from mazelab_agents.storage import Json
 
-Record = Json  # as in result.json
-Groups = dict[str, dict[str, list[Record]]]  # by scenario, then by method
-
-# These change the random numbers of a run, or nothing at all.
-_NOT_COMPARED = RESUMABLE | {"run_number", "seed", "learners"}
+_EVALUATION = "mazelab evaluation"
+_FORMATS = {_EVALUATION: 1, logger.KIND: logger.FORMAT}  # the newest that can be read, by kind
 
 
-def find_records(workdirs: list[Path]) -> list[Record]:
-    """The runs at or below these folders. An unfinished one has no "test" score."""
-    files = [f for d in workdirs for name in ("result.json", "config.json") for f in d.rglob(name)]
-    folders = [RunFolder(path) for path in sorted({file.parent for file in files})]
-    if not folders:
-        raise UsageError(f"There are no runs in {', '.join(map(str, workdirs))}.")
-    return [
-        storage.read_json(folder.result_file) if folder.result_file.exists() else summarise(folder)
-        for folder in folders
-    ]
+@dataclasses.dataclass
+class Result:
+    """One seed of one method on one task, whichever kind of record it came from."""
+
+    path: Path
+    method: str
+    task: str
+    seed: object
+    settings: Json
+    privileged: list[str]
+    scores: Json  # the final "mean" and "error" for each split; none while it is unfinished
+    curves: dict[str, logger.Curve] = dataclasses.field(default_factory=dict)
+    record: Json = dataclasses.field(default_factory=dict)  # of a run of MazeLab's trainer
+
+    @property
+    def task_digest(self) -> str:
+        return self.record.get("task_digest", "")
 
 
-def grouped(records: list[Record]) -> Groups:
-    """Runs count as seeds of one method only if all their other settings and files agree."""
-    runs = [(_names(record), _compared(record), record) for record in records]
+Groups = dict[str, dict[str, list[Result]]]  # seeds, by task and then by method
+
+
+def find_results(paths: Sequence[Path], notes: list[str]) -> list[Result]:
+    """The results at or below these paths. `notes` gets a sentence for each damaged record."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"There is no folder or file {path}.")
+        for file in path.rglob(FAILURE_FILE):
+            if not any(file.parent.glob("*.json")):
+                notes.append(f"{file.parent} failed to start ({read_text(file, 'note').strip()}).")
+        for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
+            is_superseded = file.name == "config.json" and file.with_name("result.json").exists()
+            if file.is_file() and not file.name.startswith(".") and not is_superseded:
+                files.setdefault(file.resolve(), file)
+    results: list[Result] = []
+    for file in files.values():
+        try:
+            results += list(_read(file))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            if isinstance(error, UsageError) and not isinstance(error, DamagedFileError):
+                raise
+            notes.append(f"{file} is damaged or is not MazeLab's, and is left out.")
+    if not results:
+        raise UsageError(" ".join([f"There are no runs in {', '.join(map(str, paths))}.", *notes]))
+    return results
+
+
+def group_results(results: Sequence[Result], notes: list[str]) -> Groups:
+    """Results are seeds of one method if all their settings and files agree.
+
+    A method's label lists the settings in which its results on that task differ.
+    """
+    digests = collections.defaultdict(set)
+    for result in results:
+        digests[result.task] |= {result.task_digest} - {""}
+    peers = collections.defaultdict(list)
+    for result in results:  # Different files of one name are different tasks.
+        is_ambiguous = len(digests[result.task]) > 1 or is_built_in(result.task)
+        suffix = result.task_digest if is_ambiguous else ""
+        peers[f"{result.task} {suffix}".strip(), result.method].append(result)
+
     groups: Groups = {}
-    for names, settings, record in runs:
-        # Different files of one name are different tasks.
-        tasks = {other[:2] for other, _, _ in runs if other[0] == names[0]}
-        scenario = " ".join(filter(None, names[:2])) if len(tasks) > 1 else names[0]
-        peers = [each for other, each, _ in runs if other == names]
-        varied = [key for key in settings if len({peer.get(key) for peer in peers}) > 1]
-        label = " ".join([names[2], *(f"{key}={settings[key]}" for key in varied)])
-        groups.setdefault(scenario, {}).setdefault(label, []).append(record)
-    return dict(sorted(groups.items()))
+    for (task, method), own in sorted(peers.items()):
+        shown = [{key: str(value) for key, value in each.settings.items()} for each in own]
+        keys = dict.fromkeys(key for settings in shown for key in settings)
+        varied = [key for key in keys if len({settings.get(key) for settings in shown}) > 1]
+        seeds: dict[str, dict[object, Result]] = collections.defaultdict(dict)
+        finished_first = sorted(zip(own, shown, strict=True), key=lambda pair: not pair[0].scores)
+        for result, settings in finished_first:
+            label = " ".join([method, *(f"{k}={settings[k]}" for k in varied if k in settings)])
+            if (first := seeds[label].setdefault(result.seed, result)) is not result:
+                notes.append(f"{result.path} is the same seed as {first.path}, and is left out.")
+        groups.setdefault(task, {}).update({k: list(v.values()) for k, v in sorted(seeds.items())})
+    return groups
 
 
-def task_digest(record: Record) -> str:
-    """Of the user's own task files, or empty."""
-    inputs = record.get("inputs", {})
-    return "".join(inputs[key]["digest"][:8] for key in inputs if key.startswith("scenario/"))
+def is_built_in(task: str) -> bool:
+    return f"MazeLab-{task}-v0" in gymnasium.registry
 
 
-def _names(record: Record) -> tuple[str, str, str]:
-    config = Config(**record["config"])
-    return config.scenario_name, task_digest(record), config.method_name
+def _read(file: Path) -> Iterator[Result]:
+    text = file.read_bytes()
+    if file.name in ("config.json", "result.json") and _EVALUATION.encode() not in text:
+        yield _read_run(file.parent)
+    elif any(kind.encode() in text for kind in _FORMATS):
+        record = json.loads(text)
+        if record["format"] > _FORMATS[record["kind"]]:
+            raise UsageError(f"{file} has format {record['format']}: upgrade MazeLab to read it.")
+        is_log = record["kind"] == logger.KIND
+        yield from _read_log(record, file.parent) if is_log else _read_evaluation(record, file)
 
 
-def _compared(record: Record) -> Json:
-    """A file is known by its content where the run recorded that."""
-    settings, inputs = Config(**record["config"]).flat(), record.get("inputs", {})
-    for name in settings.keys() & inputs.keys():
-        definition = settings[name].rpartition(":")[2] if name == "network" else ""
-        settings[name] = f"{definition}#{inputs[name]['digest'][:8]}"
-    skipped = _NOT_COMPARED | ({"scenario"} if task_digest(record) else set())
-    return {name: value for name, value in settings.items() if name not in skipped}
+def _read_run(folder: Path) -> Result:
+    record = read_record(folder)
+    method, settings = record["method"], dict(record["experiment"])
+    if settings.pop("r_reckoning", False):  # Only old records have this variant of ECO.
+        method += " (reckoned labels)"
+    return Result(
+        path=folder,
+        method=method,
+        task="+".join(map(_task_name, record["scenario"].split("+"))),
+        seed=record["seed"],
+        settings=settings,
+        privileged=record["privileged"],
+        scores={split: record[split] for split in logger.SPLITS if split in record},
+        curves=record["curves"],
+        record=record,
+    )
+
+
+def _read_evaluation(record: Json, file: Path) -> Iterator[Result]:
+    """An evaluation has no seed, so only one with the very same scores counts as its copy."""
+    method = record["name"] or str(file.with_suffix(""))
+    for task, scores in record["tasks"].items():
+        settings = record["env_options"] | {"task": scores["fingerprint"]}
+        settings["episodes"] = record["episodes"]
+        seed = record["split"], *scores["scores"]
+        by_split = {record["split"]: scores}
+        yield Result(file, method, _task_name(task), seed, settings, record["privileged"], by_split)
+
+
+def _read_log(record: Json, folder: Path) -> Iterable[Result]:
+    """A run's curves belong to the task that it trained on. It may be scored on others too."""
+
+    def start_result(task: str) -> Result:
+        described = record["seed"], dict(record["settings"]), record["privileged"]
+        return Result(folder, record["method"], _task_name(task), *described, scores={})
+
+    trained = start_result(record["task"])
+    trained.curves = {split: logger.read_curve(folder, split) for split in logger.SPLITS}
+    results = {trained.task: trained}
+    for each in record["evaluations"]:
+        for task, scores in each["tasks"].items():
+            result = results.setdefault(_task_name(task), start_result(task))
+            result.scores[each["split"]] = scores
+            result.settings |= each["env_options"]
+            result.privileged = sorted({*result.privileged, *each["privileged"]})
+    return results.values()
+
+
+@functools.cache
+def _task_name(task: str) -> str:
+    """One name for a built-in task, however a record spells it. A file's name loses its folder."""
+    with contextlib.suppress(UsageError):
+        return mazelab.task_id(task).removeprefix("MazeLab-").removesuffix("-v0")
+    return Path(task).stem if task.lower().endswith((".toml", ".txt")) else task
