@@ -52,7 +52,7 @@ _MEMORY_MAZE = {
     "Memory13x13": (0.0, 55.5),
     "Memory15x15": (0.0, 67.7),
 }
-_HUMANS = {
+_HUMANS: dict[str, Json] = {
     f"{PREFIX}{name}-v0": {"zero": zero, "score": score, "source": source}
     for source, table in {
         "DMLab-30's humans, who played DeepMind Lab": _DMLAB,

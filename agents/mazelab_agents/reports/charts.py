@@ -18,7 +18,8 @@ Size = tuple[float, float] | None  # in inches
 
 _PANELS_ACROSS = 4
 _DRAWN_SEEDS = 10
-_LETTER, _LINE = 0.075, 0.22  # inches, roughly
+_LETTER, _LINE = 0.085, 0.22  # inches, roughly
+_LABEL_LETTERS = 50  # on one line
 _STYLE: Any = {
     "text.parse_math": False,  # A user's names may hold dollar signs.
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
@@ -59,13 +60,14 @@ def draw_curves(report: Report, path: Path, curve: str, size: Size = None) -> No
 
     # The legend lies below the panels. Unless the size is given, a long one enlarges the page.
     methods = [method for method in report.methods if method in lines]
-    labels = [report.mark(method) for method in methods]
-    column = 0.7 + _LETTER * max(map(len, labels), default=0)
+    labels = [textwrap.fill(report.mark(method), _LABEL_LETTERS) for method in methods]
+    label_lines = "\n".join(labels).split("\n")
+    column = 0.7 + _LETTER * max(map(len, label_lines))
     width = size[0] if size else max(3.8 * across, 6, column)
     columns = int(np.clip(width // column, 1, 4))
     remark = " ".join([*sorted(remarks), report.explain_marks(methods)])
-    remark_lines = textwrap.wrap(remark, int(width / _LETTER * 1.15))
-    below = _LINE * (math.ceil(len(labels) / columns) + len(remark_lines))
+    remark_lines = textwrap.wrap(remark, int(width / _LETTER * 1.3))
+    below = _LINE * (math.ceil(len(label_lines) / columns) + len(remark_lines))
     figure.set_size_inches(size or (width, max(3.1 * down, 3.6) + below))
     if methods:
         handles, title = [lines[method] for method in methods], "\n".join(remark_lines)

@@ -76,7 +76,7 @@ def group_results(results: Sequence[Result], notes: list[str]) -> Groups:
 
     A method's label lists the settings in which its results on that task differ.
     """
-    digests = collections.defaultdict(set)
+    digests: dict[str, set[str]] = collections.defaultdict(set)
     for result in results:
         digests[result.task] |= {result.task_digest} - {""}
     peers = collections.defaultdict(list)

@@ -17,8 +17,8 @@ from mazelab_agents.storage import Json
 
 _FIGURES = (".pdf", ".svg", ".png")
 _TABLES = {".md": tables.format_markdown, ".tex": tables.format_latex, ".csv": tables.format_csv}
-_OTHER_FILES = (".jpg", ".jpeg", ".gif", ".webp", ".eps", ".ps", ".pgf", ".tif", ".tiff", ".html")
-_OTHER_FILES += (".txt", ".tsv", ".xlsx", ".json")
+_OTHER_FILES = [".jpg", ".jpeg", ".gif", ".webp", ".eps", ".ps", ".pgf", ".tif", ".tiff", ".html"]
+_OTHER_FILES += [".txt", ".tsv", ".xlsx", ".json"]
 _IN_A_FOLDER = ("curves.png", "time.png", "results.md", "results.tex", "results.csv")
 _SHAPE_A_TASK = ("action_set", "action_repeat", "seconds", "max_episode_steps")
 _UNSEEN: Json = {"width": 8, "height": 8, "renderer": "cpu"}  # Neither reference policy looks.

@@ -4,7 +4,7 @@ import csv
 import dataclasses
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -129,7 +129,7 @@ def format_markdown(report: Report) -> str:
         special = r"[|<>\[\]*`\\$~&#]|(?<![^\W_])_|_(?![^\W_])"
         return re.sub(special, r"\\\g<0>", " ".join(text.splitlines()))
 
-    parts = []
+    parts: list[str] = []
     for caption, rows in build_tables(report):
         cells = [list(map(escape, row)) for row in rows]
         widths = [max(*map(len, column), 3) for column in zip(*cells, strict=True)]
@@ -218,7 +218,7 @@ def _find_first_held(target: float, curve: Curve) -> float:
     return np.inf
 
 
-def _compare_methods(by_method: dict[str, Sequence[np.ndarray]]) -> list[list[str]]:
+def _compare_methods(by_method: dict[str, list[np.ndarray]]) -> list[list[str]]:
     """Each pair of methods stands once, below the diagonal."""
 
     def show(estimate: statistics.Estimate) -> str:

@@ -110,7 +110,8 @@ class _ThisMachine:
 
     def __init__(self, at_once: int) -> None:
         self.at_once, self._lock = at_once, threading.Lock()
-        self._load = collections.Counter(dict.fromkeys(_list_gpus() or [None], 0))
+        gpus: Sequence[str | None] = _list_gpus()
+        self._load = collections.Counter(dict.fromkeys(gpus or [None], 0))
 
     @contextlib.contextmanager
     def place(self, count: int, *_: object) -> Iterator[Sequence[Child]]:
@@ -136,8 +137,8 @@ class _Supervisor:
         is_quiet: bool,
     ) -> None:
         self._site, self._retries, self._is_quiet = site, retries, is_quiet
-        self._should_stop = lambda: self.is_abandoned or bool(should_stop())
         self.is_abandoned = False  # Learners are then killed without a checkpoint.
+        self._should_stop = lambda: self.is_abandoned or bool(should_stop())
 
     def complete(self, job: Job) -> None:
         """Restart a job from its checkpoint, until it has died too often without a new one."""

@@ -23,7 +23,7 @@ _DEFAULT_METHODS = ("ppo", "ppo_plus_ec", "ppo_plus_eco", "ppo_plus_grid_oracle"
 
 def names_in(words: Sequence[str]) -> list[str]:
     """Names are apart by spaces or by commas, but the path of a file keeps its commas."""
-    names = []
+    names: list[str] = []
     for word in words:
         paths = word, word.rpartition(":")[0], *word.split("+")  # a task, a class, or a mix
         is_path = any(os.path.isfile(os.path.expanduser(path)) for path in paths if "," in path)
