@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mazelab.env.vector import MazeVectorEnv
     from mazelab.evaluation import evaluate
     from mazelab.render.classes import SEGMENTATION_CLASSES
-    from mazelab.task.load import task_id
+    from mazelab.task.load import load_task, save_task, task_id
     from mazelab.video.recorder import Recorder
 
 __version__ = "0.2.0"
@@ -27,6 +27,8 @@ __all__ = [
     "UsageError",
     "WorkerError",
     "evaluate",
+    "load_task",
+    "save_task",
     "task_id",
 ]
 
@@ -37,6 +39,8 @@ _HOMES = {
     "MazeVectorEnv": "mazelab.env.vector",
     "Recorder": "mazelab.video.recorder",
     "evaluate": "mazelab.evaluation",
+    "load_task": "mazelab.task.load",
+    "save_task": "mazelab.task.load",
     "task_id": "mazelab.task.load",
 }
 

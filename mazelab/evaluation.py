@@ -257,7 +257,9 @@ def _play(
             np.where(has_ended, info.get("final_info", info).get(key, False), info.get(key, False))
             for key in ("bins_visited", "respawned")
         )
-        scores = np.where(is_playing, bins if "NoReward" in task.name else scores + rewards, scores)
+        scores = np.where(
+            is_playing, bins if task.score == "coverage" else scores + rewards, scores
+        )
 
         # A goal is a cued target that pays, or else a respawn that follows a net gain.
         since_spawn += rewards

@@ -104,7 +104,7 @@ def _cache_folder(module: str) -> str:
     package = Path(__file__).parent
     patterns = ["jit.py", "scene.py", "level/*.py", "sim/**/*.py"]
     if not module.startswith(("mazelab.level", "mazelab.sim")):
-        patterns += "render/*.py", "render/cpu/**/*.py"
+        patterns += "render/*.py", "render/cpu/**/*.py", "env/stepper.py"
     for pattern in patterns:
         for source in sorted(package.glob(pattern)):
             digest.update(source.read_bytes())

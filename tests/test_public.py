@@ -16,7 +16,7 @@ from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS, OBSERVATIONS
 from mazelab.env.vector_options import VECTOR_DEFAULTS
 from mazelab.lab import Lab
 from mazelab.sim.actions import ACTION_SETS
-from mazelab.task.definition import Task
+from mazelab.task.schema import TaskFile
 from mazelab_agents import Agent, Bonus
 
 LAYERS = [
@@ -47,7 +47,7 @@ def parameters_of(name, function):
 
 def public_interface():
     found = [f"id {name}" for name in IDS]
-    usual = {name: getattr(Task(), name) for name in ("width", "height", "action_repeat")}
+    usual = {name: getattr(TaskFile(), name) for name in ("width", "height", "action_repeat")}
     defaults = _DEFAULTS | VECTOR_DEFAULTS | usual
     found += [f"option {name}={value!r}" for name, value in defaults.items()]
     found += [f"observation {name}" for name in OBSERVATIONS]

@@ -29,7 +29,7 @@ from mazelab.level.plan import Plan
 from mazelab.level.textmap import MapLike
 from mazelab.render.base import Frames
 from mazelab.render.choice import Choice, choose
-from mazelab.sim.rules.table import TICKS_PER_SECOND
+from mazelab.sim.state import TICKS_PER_SECOND
 from mazelab.support.processes import interrupts_deferred
 from mazelab.task.definition import Task
 

@@ -15,7 +15,7 @@ from mazelab.level.store.supply import LevelSupply
 from mazelab.render.base import Frames, Renderer
 from mazelab.sim import oracle, saved
 from mazelab.sim.simulation import Simulation
-from mazelab.sim.state import RUNNING
+from mazelab.sim.state import NONE, RUNNING
 from mazelab.task.definition import Task
 
 
@@ -77,13 +77,13 @@ class Batch(Group):
 
     def add_task(self, task: Task) -> None:
         self._supply.add_source(len(self._tasks), self._options.level_source(task))
-        self.simulation.add_task(task.rules, task.objects, self._options.tick_limit(task))
+        self.simulation.add_task(task.ruleset, self._options.tick_limit(task))
         self._tasks.append(task)
 
     def set_next(self, starts: Sequence[Start]) -> None:
         agents = self.simulation.world.agents
         for start in starts:
-            agents["next_level"][start.env] = 0 if start.level is None else start.level + 1
+            agents["next_level"][start.env] = NONE if start.level is None else start.level
             self._next_plans[start.env] = start.plan
             if start.task is not None:
                 agents["next_task"][start.env] = start.task
@@ -180,13 +180,11 @@ class Batch(Group):
 
         self._is_whole = False
         ticks = [start.elapsed_ticks for start in starts]
-        simulation.start(envs, levels, [number for _, number in tickets], ticks)
+        offsets = [plan.offset if plan else None for plan in plans]
+        simulation.start(envs, levels, [number for _, number in tickets], ticks, offsets)
         self.observer.note_reset(envs)
-        for start, plan in zip(starts, plans, strict=True):
+        for start in starts:
             self._next_plans[start.env] = None
-            if plan:
-                agent = simulation.world.agents[start.env]
-                agent["has_own_map"], agent["map_offset"] = True, plan.offset
         self._is_whole = True
         self._expect_next_levels(envs)
 

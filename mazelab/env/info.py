@@ -6,7 +6,7 @@ import numpy as np
 
 from mazelab.env.mix import Mix
 
-_REPORTED = ("level", "position", "yaw", "bins_visited", "pitch", "task")
+_REPORTED = ("level", "position", "yaw", "bins_visited", "pitch", "task", "respawned")
 MASKS = tuple(f"_{key}" for key in (*_REPORTED, "touched"))
 
 
@@ -29,9 +29,9 @@ _NOTHING[()] = _Names()
 def vector_info(outcomes: np.ndarray, mask: np.ndarray | bool, mix: Mix) -> dict[str, Any]:
     info: dict[str, Any] = {key: outcomes[key].copy() for key in _REPORTED}
     info["touched"] = touched = _NOTHING.repeat(len(outcomes))
-    looks, objects = outcomes["touched_looks"], outcomes["touched_objects"]
-    for env in (looks | objects).nonzero()[0].tolist():
-        touched[env] = _Names(mix.touched(info["task"][env], int(looks[env]), int(objects[env])))
+    words = outcomes["touched"]
+    for env in (words[:, 0] | words[:, 1]).nonzero()[0].tolist():
+        touched[env] = _Names(mix.touched(info["task"][env], words[env]))
     masks = np.empty((len(MASKS), len(outcomes)), bool)
     masks[:] = mask
     info.update(zip(MASKS, masks, strict=True))

@@ -1,7 +1,6 @@
 """Views of the one env in a simulation, which leave its episode as it is."""
 
 import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,8 @@ from mazelab.level.plan import CELL
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.overlays import Overlays
 from mazelab.render.top_down import draw_top_down
-from mazelab.scene import SHAPES
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import OPEN
-from mazelab.sim.step import rewards_of_entities
 from mazelab.task.definition import Task
 
 FIRST = np.zeros(1, np.int64)
@@ -53,15 +50,13 @@ def blank_frame(width: int, height: int) -> np.ndarray:
 
 def entities(simulation: Simulation, task: Task) -> list[Entity]:
     world = simulation.world
-    rewards = np.empty(world.agents["entity_count"][0])
-    rewards_of_entities(world, 0, simulation.rules, rewards)
+    rewards, first = simulation.rewards_on_arrival(0).tolist(), world.agents["wall_count"][0]
     found = []
-    for entity, reward in zip(world.entities[0], rewards.tolist(), strict=False):
-        if entity["is_present"]:
-            is_own = entity["role"] == plan.OBJECT
-            name = task.objects[entity["object"]].name if is_own else SHAPES[entity["shape"]]
-            x, y = float(entity["x"]) / CELL, float(entity["y"]) / CELL
-            found.append(Entity(name, x, y, 0.0 if math.isnan(reward) else reward))
+    for entity, reward in zip(world.entities[0, first:], rewards[first:], strict=False):
+        kind = task.ruleset.rules["kinds"][0, entity["kind"]]
+        if entity["is_present"] and (kind["extent"] >= 0 or entity["span_x"] or entity["span_y"]):
+            x, y = ((entity[axis] + entity[f"span_{axis}"] / 2).item() / CELL for axis in "xy")
+            found.append(Entity(task.names[entity["name"]], x, y, reward))
 
     cells, doors, _ = layout.sections(simulation.level(0))
     for (cell, style, _), opening in zip(doors.tolist(), world.openings[0], strict=False):

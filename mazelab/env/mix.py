@@ -1,16 +1,18 @@
 """The tasks that a batch plays: those that it was made with, and those that were added."""
 
 import numbers
+from typing import Any
+
+import numpy as np
 
 from mazelab.env.options import Options
 from mazelab.env.spaces import observation_boxes
 from mazelab.errors import UsageError
 from mazelab.level.plan import Plan
-from mazelab.level.textmap import MapLike, load_map
-from mazelab.scene import SHAPES
+from mazelab.level.textmap import MapLike
 from mazelab.support.checks import whole_number
 from mazelab.task.definition import Task
-from mazelab.task.load import find_task
+from mazelab.task.load import load_task
 
 
 class Mix:
@@ -30,11 +32,11 @@ class Mix:
                     f"and {task.name} needs {box}."
                 )
 
-    def find(self, given: object) -> Task:
+    def find(self, given: Any) -> Task:
         """A task that fits this batch, given as for `task=` or by its place among `tasks`."""
         if isinstance(given, numbers.Integral):
             return self.tasks[whole_number("task", given, 0, len(self.tasks) - 1)]
-        task = find_task(given)
+        task = load_task(given)
         if (known := self.number_of(task.fingerprint)) is None:
             self.check(task)
             return task
@@ -50,7 +52,7 @@ class Mix:
         return likeliest if likeliest in found else next(iter(found), None)
 
     def read_map(self, source: MapLike, task: Task) -> Plan:
-        plan = load_map(source, task.marks)
+        plan = task.read_map(source)
         self.check_size(len(plan.rows[0]), len(plan.rows))
         return plan
 
@@ -61,10 +63,7 @@ class Mix:
                 f"The observation 'maze_layout' is {box.shape}; this map's is {inner}."
             )
 
-    def touched(self, task: int, looks: int, objects: int) -> str:
+    def touched(self, task: int, words: np.ndarray) -> str:
         """The names of what a step touched, from the bits that it reported."""
-        names = [name for bit, name in enumerate(SHAPES) if looks >> bit & 1]
-        names += [
-            each.name for bit, each in enumerate(self.tasks[task].objects) if objects >> bit & 1
-        ]
-        return ",".join(names)
+        bits = int(words[0]) | int(words[1]) << 64
+        return ",".join(name for bit, name in enumerate(self.tasks[task].names) if bits >> bit & 1)

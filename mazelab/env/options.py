@@ -21,10 +21,10 @@ from mazelab.render.optics import SKIES, Optics
 from mazelab.render.overlays import NOISY_TVS
 from mazelab.scene import MAX_FRAME, MIN_FRAME
 from mazelab.sim.actions import MAX_REPEAT, ActionSet, read_action_set
-from mazelab.sim.rules.table import MAX_SECONDS, MIN_SECONDS, ticks_in
+from mazelab.sim.state import MAX_SECONDS, MIN_SECONDS, ticks_in
 from mazelab.support.checks import flag, one_of, real_number, whole_number
 from mazelab.task.definition import Task
-from mazelab.task.load import built_in, custom_tasks, task_id
+from mazelab.task.load import custom_tasks, load_task, task_id
 
 OBSERVATIONS = ("rgb", "depth", "segmentation", "top_down", "pose", "velocity", *PROBES)
 RENDER_MODES = ("rgb_array", "human")
@@ -185,7 +185,7 @@ def _tasks(name: str, given: Mapping[str, Any], valid: list[str]) -> tuple[Task,
         one_of("option", key, [*valid, *(_CUSTOM_OPTIONS if is_custom else ())])
     if is_custom:
         return custom_tasks(**{key: given[key] for key in _CUSTOM_OPTIONS if key in given})
-    return (built_in(task_id(name).removeprefix(PREFIX)),)
+    return (load_task(task_id(name)),)
 
 
 def _check_combinations(options: Options) -> None:
@@ -196,6 +196,8 @@ def _check_combinations(options: Options) -> None:
             f"noisy_tv={options.noisy_tv!r} needs an action that switches the TV, which this "
             "action_set lacks. Valid choices: default, defaultwithidle, popart, a table that fires."
         )
+    if options.action_set.can_jump_or_crouch and any(task.rules.rolls for task in options.tasks):
+        raise UsageError('A ball (movement = "roll") can neither jump nor crouch.')
     if options.reshapes_rgb and "rgb" not in options.observations:
         raise UsageError('frame_stack, grayscale and channels_first need the "rgb" observation.')
 

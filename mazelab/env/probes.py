@@ -7,9 +7,7 @@ from gymnasium.spaces import Box
 
 from mazelab.errors import UsageError
 from mazelab.level import layout
-from mazelab.level.generators.maze import Maze
-from mazelab.level.plan import CELL, MAX_SIDE, OBJECT
-from mazelab.level.source import FixedMap
+from mazelab.level.plan import CELL, MAX_SIDE
 from mazelab.render.base import Frames
 from mazelab.sim.state import World
 from mazelab.task.definition import Task
@@ -55,18 +53,16 @@ def _targets(
     ahead: np.ndarray,
 ) -> Frames:
     """Where each target's first object stands. One that is absent or not cued reads as zeros."""
-    numbers = np.array([task.targets for task in tasks])[agents["task"]]
-    colours = np.array([[task.objects[n].sprite.colour for n in task.targets] for task in tasks])
-    exists = (np.arange(entities.shape[1]) < agents["entity_count"][:, None]) & (
-        entities["role"] == OBJECT
-    )
-    matches = exists[:, None] & (entities["object"][:, None] == numbers[..., None])
+    numbers = np.array([list(task.targets) for task in tasks])[agents["task"]]
+    colours = np.array([list(task.targets.values()) for task in tasks])
+    exists = np.arange(entities.shape[1]) < agents["entity_count"][:, None]
+    matches = exists[:, None] & (entities["kind"][:, None] == numbers[..., None])
     first = np.take_along_axis(entities, matches.argmax(axis=2), axis=1)
     is_there = matches.any(axis=2)[..., None]
     places = (np.stack([first["x"], first["y"]], axis=2) / CELL - 1) * is_there
     axes = np.stack([ahead[:, ::-1] * (1, -1), ahead], axis=2)  # right and forward, as columns
     vectors = (places - position[:, None]) @ axes * is_there
-    is_cued = (numbers + 1 == agents["target"][:, None])[..., None]
+    is_cued = (numbers == agents["target"][:, None])[..., None]
     return {
         "targets_pos": places,
         "targets_vec": vectors,
@@ -77,8 +73,9 @@ def _targets(
 
 
 def _inner_shape(task: Task) -> tuple[int, int]:
-    if isinstance(task.generator, Maze):
-        return task.generator.height - 2, task.generator.width - 2
-    if isinstance(task.generator, FixedMap):
-        return len(task.generator.drawn.rows) - 2, len(task.generator.drawn.rows[0]) - 2
-    raise UsageError(f"The observation 'maze_layout' needs a maze or a map, not {task.name}.")
+    if task.size is None or task.has_thin_walls:
+        raise UsageError(
+            f"The observation 'maze_layout' needs levels of one size whose walls are all whole "
+            f"cells, unlike those of {task.name}."
+        )
+    return task.size[1] - 2, task.size[0] - 2

@@ -150,13 +150,15 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
 
     def _outcome(self) -> tuple[float, bool, bool, Info]:
         outcome: Any = self._batch.outcomes.item(0)
-        reward, position, yaw, _, level, bins, pitch, task, looks, objects, ends, stops = outcome
+        reward, position, yaw, _, level, bins, pitch, task, touched, respawned, ends, stops = (
+            outcome
+        )
         self._is_running, self._is_unsettled = not (ends or stops), False
         if self.render_mode == "human":
             self.render()
         info = {"level": level, "position": position.copy(), "yaw": yaw, "bins_visited": bins}
-        info["pitch"], info["task"] = pitch, task
-        info["touched"] = self._mix.touched(task, looks, objects) if looks or objects else ""
+        info["pitch"], info["task"], info["respawned"] = pitch, task, respawned
+        info["touched"] = self._mix.touched(task, touched) if touched[0] or touched[1] else ""
         return reward, ends, stops, info
 
     def _settle(self) -> None:

@@ -2,16 +2,16 @@
 
 header  magic, version, env count, the first task's fingerprint, the body's checksum
 body    zlib of:
-        the sizes of an agent, of a thing and of the metadata; the metadata, as JSON
+        the length of the metadata; the metadata, as JSON
         per env: agent, level, entities, door openings, door holds, visited bins, stacked frames
 
-The metadata may hold "tasks" (after the first: a fingerprint, or the name and table of one that
-`set_next` added), "maps" (those set for the next reset, by env) and "stack" (its layout).
-Version 1 had no sizes, metadata or frames.
+The metadata has "records": the fields of an agent and of an entity. It may also have "tasks" (after
+the first: a fingerprint, or the name and table of one that `set_next` added), "maps" (those set for
+the next reset, by env) and "stack" (its layout). Version 2 had the two records' sizes before the
+length, in place of their fields. Version 1 had no sizes, metadata or frames.
 """
 
 import base64
-import dataclasses
 import hashlib
 import io
 import json
@@ -30,15 +30,15 @@ from mazelab.errors import UsageError
 from mazelab.level import layout
 from mazelab.level.plan import Plan
 from mazelab.sim import state
+from mazelab.sim.migrate import STORED_RECORDS, upgrade_agents, upgrade_entities
 from mazelab.sim.saved import EnvState, is_possible
 from mazelab.task.definition import Task
-from mazelab.task.reader import task_from_table
+from mazelab.task.load import task_from_table
 
 _MAGIC = b"MAZESNAP"
-_VERSION = 2
+_VERSION = 3
 _HEADER = struct.Struct("<8sII8s8s")
-_SIZES = struct.Struct("<III")
-_SIZES_IN_VERSION_1 = 144, 20, 0
+_LENGTH = struct.Struct("<I")
 _MAX_ENV_BYTES = 1 << 30
 _DAMAGE = (
     zlib.error,
@@ -64,12 +64,13 @@ class _OtherTaskError(Exception):
 def encode(envs: Sequence[Saved], options: Options, mix: Mix) -> bytes:
     given, added = mix.tasks[1 : len(options.tasks)], mix.tasks[len(options.tasks) :]
     metadata = {
+        "records": [state.AGENT.descr, state.ENTITY.descr],
         "tasks": [task.fingerprint.hex() for task in given] + [[t.name, t.table] for t in added],
         "maps": {env: each.next_plan.text for env, each in enumerate(envs) if each.next_plan},
         "stack": _stack_layout(options),
     }
     text = json.dumps({key: value for key, value in metadata.items() if value}, default=_as_json)
-    parts = [_SIZES.pack(state.AGENT.itemsize, state.ENTITY.itemsize, len(text)), text.encode()]
+    parts = [_LENGTH.pack(len(text)), text.encode()]
     parts += [a.tobytes() for each in envs for a in (*each.state, each.stack) if a is not None]
     body = zlib.compress(b"".join(parts), 1)
     return (
@@ -112,11 +113,12 @@ class _Reader:
         self, stream: io.BytesIO, version: int, fingerprint: bytes, options: Options, mix: Mix
     ) -> None:
         self._stream, self._mix, self.tasks = stream, mix, mix.tasks.copy()
-        sizes = _SIZES.unpack(stream.read(_SIZES.size)) if version > 1 else _SIZES_IN_VERSION_1
-        self._agent_size, self._thing_size, length = sizes
-        if self._agent_size > state.AGENT.itemsize or self._thing_size > state.ENTITY.itemsize:
-            raise ValueError("its records are longer than any known; try a later MazeLab")
+        stream.seek(2 * _LENGTH.size if version == 2 else 0)
+        (length,) = _LENGTH.unpack(stream.read(_LENGTH.size)) if version > 1 else (0,)
         metadata = json.loads(stream.read(length) or "{}", object_hook=_from_json)
+        self._agent_type, self._entity_type = STORED_RECORDS.get(version) or (
+            np.dtype(list(map(tuple, fields))) for fields in metadata["records"]
+        )
         self._maps, stack = metadata.get("maps", {}), metadata.get("stack")
         self._stack_shape = stack and stack["shape"]
         self._keeps_stack = stack == _stack_layout(options)
@@ -124,7 +126,7 @@ class _Reader:
         self._numbers = {n: self._number_of(entry, n) for n, entry in enumerate(entries)}
 
     def read_env(self, env: int) -> Saved:
-        agent = self._records(state.AGENT, self._agent_size, 1)
+        agent = upgrade_agents(self._array(self._agent_type, 1))
         for field in ("task", "next_task"):
             if (number := self._numbers[agent[field][0]]) is None:
                 raise _OtherTaskError
@@ -137,12 +139,12 @@ class _Reader:
         rows = EnvState(
             agent,
             level,
-            self._records(state.ENTITY, self._thing_size, agent["entity_count"][0]),
+            upgrade_entities(self._array(self._entity_type, agent["entity_count"][0])),
             self._array("<i4", doors),
             self._array("<i4", doors),
             self._array("u1", state.visited_bytes(width, height)),
         )
-        if not is_possible(rows, task.rules, task.objects):
+        if not is_possible(rows, task.ruleset):
             raise ValueError("it holds an impossible state")
         shape, text = self._stack_shape, self._maps.get(str(env))
         stack = self._array("u1", math.prod(shape)).reshape(shape) if shape else None
@@ -154,23 +156,16 @@ class _Reader:
         if isinstance(entry, str):
             return self._mix.number_of(bytes.fromhex(entry), likeliest)
         name, table = entry
-        task = dataclasses.replace(task_from_table(table, folder=None), name=str(name))
+        task = task_from_table(table, str(name))
         if (number := self._mix.number_of(task.fingerprint)) is None:
             self.tasks.append(task)
         return len(self.tasks) - 1 if number is None else number
 
-    def _array(self, dtype: str, count: int) -> np.ndarray:
+    def _array(self, dtype: str | np.dtype, count: int) -> np.ndarray:
         raw = self._stream.read(max(int(count), 0) * np.dtype(dtype).itemsize)
         if len(array := np.frombuffer(raw, dtype).copy()) != count:
             raise ValueError("it ends early")
         return array
-
-    def _records(self, dtype: np.dtype, size: int, count: int) -> np.ndarray:
-        """Fields that are newer than the snapshot read as zero."""
-        stored = self._array("u1", int(count) * size).reshape(count, size)
-        records = np.zeros((len(stored), dtype.itemsize), np.uint8)
-        records[:, :size] = stored
-        return records.view(dtype)[:, 0]
 
 
 def _stack_layout(options: Options) -> dict[str, object] | None:

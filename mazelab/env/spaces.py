@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from gymnasium import spaces
@@ -19,7 +19,6 @@ from mazelab.sim.movement.walking import TICK_SECONDS, TURN_PER_TICK
 from mazelab.task.definition import Task
 
 Boxes = Mapping[str, spaces.Box]
-_LAST_BUILT_IN_CLASS = "mushroom"  # Later shapes must not change the spaces of released tasks.
 
 
 def observation_boxes(options: Options, task: Task | None = None) -> dict[str, spaces.Box]:
@@ -29,7 +28,7 @@ def observation_boxes(options: Options, task: Task | None = None) -> dict[str, s
     makers: dict[str, Callable[[], spaces.Box]] = {
         "rgb": lambda: spaces.Box(0, 255, rgb_shape(options), np.uint8),
         "depth": lambda: spaces.Box(0, SKY_DEPTH, frame, np.float32),
-        "segmentation": lambda: spaces.Box(0, _highest_class(tasks), frame, np.uint8),
+        "segmentation": lambda: spaces.Box(0, len(SEGMENTATION_CLASSES) - 1, frame, np.uint8),
         "top_down": lambda: spaces.Box(0, 255, (*frame, 3), np.uint8),
         "pose": lambda: spaces.Box(corner[0], corner[1]),
         "velocity": lambda: spaces.Box(-_top_rate(options), _top_rate(options), (3,), np.float32),
@@ -51,11 +50,6 @@ def batched(one: spaces.Box, count: int) -> spaces.Box:
     for bound in ("low", "high", "bounded_below", "bounded_above"):
         setattr(box, bound, np.broadcast_to(getattr(one, bound), box.shape))
     return box
-
-
-def _highest_class(tasks: Sequence[Task]) -> int:
-    shapes = [each.sprite.shape for task in tasks for each in task.objects]
-    return max(map(SEGMENTATION_CLASSES.index, [_LAST_BUILT_IN_CLASS, *shapes]))
 
 
 def _top_rate(options: Options) -> int:

@@ -15,7 +15,7 @@ from mazelab.level.store.supply import LevelSupply
 from mazelab.render.base import Frames
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.sim.actions import CONTROL_COUNT, LOOK_DOWN
-from mazelab.sim.entities import _RESPAWN_TICKS
+from mazelab.sim.effects import RESPAWN_TICKS
 from mazelab.sim.movement.walking import MAX_PITCH, TICK_SECONDS, TURN_PER_TICK
 from mazelab.sim.state import RESPAWN
 
@@ -95,9 +95,9 @@ class Game:
     def frames_since_spawn(self) -> list[float]:
         """The original starts counting again at the goal, just before the agent is moved."""
         agent = self._agent
-        ticks = agent["tick"] - agent["spawn_tick"] + _RESPAWN_TICKS * (agent["spawn_tick"] > 0)
-        if agent["pending"] == RESPAWN and agent["countdown"] < _RESPAWN_TICKS:
-            ticks = _RESPAWN_TICKS - agent["countdown"]
+        ticks = agent["tick"] - agent["spawn_tick"] + RESPAWN_TICKS * (agent["spawn_tick"] > 0)
+        if agent["pending"] == RESPAWN and agent["countdown"] < RESPAWN_TICKS:
+            ticks = RESPAWN_TICKS - agent["countdown"]
         return [math.ceil(ticks / self.settings.ticks_per_frame)]
 
     def ticks_left(self) -> list[float]:

@@ -1,6 +1,5 @@
 """Read a DeepMind Lab level's name and `config` as one of MazeLab's tasks."""
 
-import dataclasses
 import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
@@ -10,7 +9,7 @@ from mazelab.env.options import Options, read_options
 from mazelab.errors import LabError, UsageError
 from mazelab.level.generators.maze import Maze
 from mazelab.level.source import MAX_LEVELS
-from mazelab.sim.rules.table import TICKS_PER_SECOND
+from mazelab.sim.state import TICKS_PER_SECOND
 from mazelab.support.checks import one_of, whole_number
 from mazelab.task.definition import Task
 from mazelab.task.load import built_in
@@ -147,7 +146,7 @@ def _task_of(level: str, directory: str) -> Task:
 
 def _default(task: Task, field: str) -> str:
     section, name = field.split(".")
-    value = dataclasses.asdict(task.rules if section == "rules" else task.generator)[name]
+    value = getattr(task.rules if section == "rules" else task.generator, name)
     return str(value).lower().removesuffix(".0")
 
 

@@ -46,10 +46,18 @@ def compile_plan(source: Plan, seed: int) -> Level:
     for item in source.items:
         spots += item
 
+    for (row, column), facing in source.thin_walls:
+        cell = (height - 1 - row) * width + column
+        cells[cell] |= 1 << layout.EDGE_SHIFT + facing
+        cells[cell + (width if facing else 1)] |= 1 << layout.EDGE_SHIFT + facing + 2
+
     header = [width, height, len(doors) // layout.DOOR_WORDS, len(spots) // layout.SPOT_WORDS]
     if source.is_blocks:
         cells[kinds == layout.WALL] |= layout.OWN_THEME
-    pictures = np.zeros_like(cells) if source.is_blocks else _pictures(kinds, width, rng)
+    pictures = np.zeros_like(cells)
+    if not source.is_blocks and source.pictures != "none":
+        rng = StableRandom(_DECORATION_STREAM) if source.pictures == "fixed" else rng
+        pictures = _pictures(cells, width, rng)
     return np.concatenate((header, cells, pictures, doors + spots), dtype=np.int32)
 
 
@@ -60,12 +68,17 @@ def _themes(source: Plan, rng: StableRandom) -> Level:
         drawn = rng.between(1, _ROOM_THEMES), rng.between(1, _ROOM_THEMES)
         floor, wall = source.themes.get(letter, drawn)
         words[ord(letter)] = floor << layout.FLOOR_SHIFT | wall << layout.WALL_SHIFT
+    if "." in source.themes:
+        floor, wall = source.themes["."]
+        words[ord(".")] = floor << layout.FLOOR_SHIFT | wall << layout.WALL_SHIFT
     return words[np.frombuffer(letters.encode(), np.uint8)]
 
 
-def _pictures(kinds: Level, width: int, rng: StableRandom) -> Level:
+def _pictures(cells: Level, width: int, rng: StableRandom) -> Level:
+    kinds = cells & layout.KIND_MASK
     floor = np.flatnonzero(kinds == layout.FLOOR)
     walls = kinds[floor[:, None] + (1, width, -1, -width)] == layout.WALL
+    walls |= cells[floor, None] >> layout.EDGE_SHIFT + np.arange(4) & 1 != 0
     faces = (4 * floor[:, None] + np.arange(4))[walls].tolist()
     chosen = rng.sample(faces, int(_PICTURE_RATE * len(faces) + 0.5))
     numbers = rng.sample(_PICTURES, len(chosen))
@@ -84,11 +97,25 @@ def as_text(level: Level, with_colours: bool = False) -> str:
             marks.flat[cell] = "-" if marks.flat[cell] == "H" else "|"
         elif style != plan.PLAIN:
             colours.flat[cell] = plan.DOOR_STYLES[style][0]
-    for x, y, role, look in spots:
-        marks[y // CELL, x // CELL] = chr(look) if role == plan.OBJECT else "PGAABK"[role]
+    # A cell can show one mark. It keeps its spawn rather than a goal, since a map needs a spawn.
+    for x, y, role, shape in sorted(spots.tolist(), key=lambda spot: spot[2] != plan.GOAL):
+        if role != plan.SPAWN or marks[y // CELL, x // CELL] in " G":
+            marks[y // CELL, x // CELL] = chr(shape) if role == plan.OBJECT else "PGAABK"[role]
         if role == plan.KEY:
-            colours[y // CELL, x // CELL] = SHAPES[look][0]
+            colours[y // CELL, x // CELL] = SHAPES[shape][0]
+    edges = np.where(cells & layout.KIND_MASK == layout.FLOOR, cells >> layout.EDGE_SHIFT, 0)
+    if edges.any():
+        marks, colours = _with_thin_walls(marks[1:-1, 1:-1], edges[1:-1, 1:-1]), colours[1:-1, 1:-1]
     entities, colour_layer = (
         "".join("".join(row) + "\n" for row in layer[::-1]) for layer in (marks, colours)
     )
     return f"{entities}[colours]\n{colour_layer}" if with_colours else entities
+
+
+def _with_thin_walls(marks: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    drawing = np.full((2 * len(marks) + 1, 2 * marks.shape[1] + 1), "+")
+    drawing[1::2, 1::2] = marks
+    drawing[1::2, 2::2] = np.where(edges & 1, "|", " ")
+    drawing[2::2, 1::2] = np.where(edges & 2, "-", " ")
+    drawing[1::2, [0, -1]], drawing[[0, -1], 1::2] = "|", "-"
+    return drawing

@@ -4,7 +4,7 @@ header    width, height, door count, spot count
 cells     one word per cell, bottom row first
 pictures  one word per cell: a byte for each wall seen from it (E, N, W, S); 0 is bare
 doors     cell, style, is_trap
-spots     x, y, role, look
+spots     x, y, role, shape (for one of the task's objects, its mark)
 """
 
 import numpy as np
@@ -28,6 +28,7 @@ SEE_THROUGH = 4
 OWN_THEME = 4  # the same bit in a wall: it shows its own theme, not that of the cell before it
 FLOOR_SHIFT, WALL_SHIFT, DOOR_SHIFT = 3, 8, 13
 THEME_MASK = 31
+EDGE_SHIFT = 13  # In place of a door's number, floor has a bit for each thin wall: E, N, W, S.
 
 _SHAPE_COUNT, _STYLE_COUNT = len(SHAPES), len(plan.DOOR_STYLES)
 
@@ -40,6 +41,17 @@ def cell_count(level: Level) -> int:
 @inlined
 def kind_of(level: Level, cell: int) -> int:
     return level[HEADER + cell] & KIND_MASK
+
+
+@inlined
+def is_open_floor(level: Level, cell: int) -> bool:
+    return level[HEADER + cell] & (KIND_MASK | 15 << EDGE_SHIFT) == FLOOR
+
+
+@inlined
+def has_thin_wall(level: Level, cell: int, facing: int) -> bool:
+    """For a cell of floor."""
+    return level[HEADER + cell] >> EDGE_SHIFT + facing & 1 != 0
 
 
 @inlined
@@ -114,12 +126,12 @@ def is_sound(level: Level) -> bool:
 
     has_spawn = False
     for number in range(spot_count):
-        x, y, role, look = spot(level, number)
+        x, y, role, shape = spot(level, number)
         if not (0 <= x < width * CELL and 0 <= y < height * CELL):
             return False
         if kind_of(level, cell_at(level, x, y)) != FLOOR:
             return False
-        if not (0 <= role <= OBJECT and 0 <= look < (128 if role == OBJECT else _SHAPE_COUNT)):
+        if not (0 <= role <= OBJECT and 0 <= shape < (128 if role == OBJECT else _SHAPE_COUNT)):
             return False
         has_spawn |= role == SPAWN
     return has_spawn

@@ -10,7 +10,7 @@ MAX_SIDE = 255
 CELL = 100  # world units per cell, as in DeepMind Lab
 
 # What a spot is for. A goal or a CANDIDATE may be left empty in an episode; the rest are fixed.
-# An OBJECT is one of the task's own, and its spot holds the code of its mark in place of a look.
+# An OBJECT is one of the task's own, and its spot holds the code of its mark in place of a shape.
 SPAWN, GOAL, CANDIDATE, GOOD, BAD, KEY, OBJECT = range(7)
 
 GOAL_SHAPE, APPLE_SHAPE = 0, 1
@@ -21,10 +21,10 @@ DOOR_STYLES = ("plain", "red", "green", "blue", "yellow", "violet", "fence")
 PLAIN, FENCE = 0, 6
 COLOURS = tuple(style for style in DOOR_STYLES if style not in ("plain", "fence"))
 
-# By look: the style of the doors that it opens, or PLAIN if it is no key.
+# By shape: the style of the doors that it opens, or PLAIN if it is no key.
 KEY_STYLES = tuple(
-    DOOR_STYLES.index(look.removesuffix(" key")) if look.endswith(" key") else PLAIN
-    for look in SHAPES
+    DOOR_STYLES.index(shape.removesuffix(" key")) if shape.endswith(" key") else PLAIN
+    for shape in SHAPES
 )
 
 # How many the renderers can draw.
@@ -40,7 +40,7 @@ class Item(NamedTuple):
     x: int
     y: int
     role: int
-    look: int
+    shape: int
 
 
 class Lock(NamedTuple):
@@ -58,6 +58,9 @@ class Plan:
     locks: dict[Place, Lock] = field(default_factory=dict)
     themes: dict[str, tuple[int, int]] = field(default_factory=dict)  # letter: floor, wall
     is_blocks: bool = False  # walls have themes of their own, and no pictures
+    thin_walls: list[tuple[Place, int]] = field(default_factory=list)  # on its east (0) or north
+    pictures: str = "drawn"  # by the level's number; or "fixed" for all levels; or "none"
+    rows_added_above: int = 0
     offset: tuple[int, int] = (0, 0)  # the walls added left of and below the user's map
     text: str = ""  # the user's map
 

@@ -1,13 +1,12 @@
 """Where a task's levels come from, and the keys under which they are cached."""
 
-import dataclasses
 import functools
 import hashlib
 import json
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mazelab.errors import UsageError
@@ -18,7 +17,7 @@ from mazelab.level.generators.puzzle import Puzzle
 from mazelab.level.layout import Level
 from mazelab.level.plan import Plan
 from mazelab.level.store.entry import FORMAT_VERSION
-from mazelab.level.textmap import parse_map
+from mazelab.level.textmap import Check, Legend, parse_map
 from mazelab.support import load_object
 
 SPLITS = ("train", "valid", "test")
@@ -45,6 +44,7 @@ class UserGenerator:
     name: str | None = None
     version: str | None = None
     own_marks: str = ""  # of the task's objects
+    check: Check | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if (self.name is None) != (self.version is None):
@@ -65,7 +65,7 @@ class UserGenerator:
     def plan(self, seed: int) -> Plan:
         text = self._called(seed)
         try:
-            return parse_map(text, self.own_marks)
+            return parse_map(text, Legend(self.own_marks), self.check)
         except UsageError as error:
             raise UsageError(f"The generator's map for seed {seed}: {error}") from None
 
@@ -81,7 +81,8 @@ class UserGenerator:
             ) from error
 
 
-Generator = Maze | Puzzle | Hall | FixedMap | UserGenerator
+BuiltInGenerator = Maze | Puzzle | Hall
+Generator = BuiltInGenerator | FixedMap | UserGenerator
 
 # Any other parameter enters a key only when it is set, so adding one orphans nothing stored.
 _ALWAYS_KEYED: dict[type, tuple[str, ...]] = {
@@ -112,9 +113,14 @@ def family_of(generator: Generator) -> str | None:
         parameters: dict[str, Any] = {"name": generator.name, "version": generator.version}
         parameters |= _those_set(marks=generator.own_marks)
     elif isinstance(generator, FixedMap):
-        label, parameters = "map", {"rows": generator.drawn.rows + generator.drawn.variations}
+        drawn = generator.drawn
+        label, parameters = "map", {"rows": drawn.rows + drawn.variations}
         parameters |= _those_set(
-            items=generator.drawn.items, locks=sorted(generator.drawn.locks.items())
+            items=drawn.items,
+            locks=sorted(drawn.locks.items()),
+            thin_walls=drawn.thin_walls,
+            themes=drawn.themes,
+            pictures=drawn.pictures != "drawn" and drawn.pictures,
         )
     else:
         label, parameters = type(generator).__name__.lower(), _parameters(generator)
@@ -126,13 +132,9 @@ def _those_set(**parameters: object) -> dict[str, object]:
     return {name: value for name, value in parameters.items() if value}
 
 
-def _parameters(generator: Maze | Puzzle | Hall) -> dict[str, Any]:
-    return {
-        field.name: getattr(generator, field.name)
-        for field in dataclasses.fields(generator)
-        if field.name in _ALWAYS_KEYED.get(type(generator), ())
-        or getattr(generator, field.name) != field.default
-    }
+def _parameters(generator: BuiltInGenerator) -> dict[str, Any]:
+    always = generator.model_dump(include=set(_ALWAYS_KEYED[type(generator)]))
+    return always | generator.model_dump(exclude_defaults=True)
 
 
 class LevelSource:

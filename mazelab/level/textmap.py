@@ -3,19 +3,22 @@
 import numbers
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeGuard
 
 import numpy as np
 
 from mazelab.errors import UsageError
-from mazelab.level.generators.layers import split_layers
-from mazelab.level.generators.marks import read_marks
+from mazelab.level.marks import Legend, read_marks
 from mazelab.level.plan import Plan
+from mazelab.level.text_layers import split_layers
 from mazelab.support.files import MAX_TEXT_BYTES, read_text
 
 MapLike = str | os.PathLike[str] | Sequence[Sequence[object]] | np.ndarray
+Check = Callable[[Plan], None]  # refuses a map on which a task cannot be played
+
 _LISTS = list, tuple, np.ndarray
+_USUAL = Legend()
 
 
 def is_path(source: object) -> TypeGuard[str | os.PathLike[str]]:
@@ -38,9 +41,9 @@ def is_one_map(items: Sequence[object] | np.ndarray) -> bool:
     return all(map(is_row, items))
 
 
-def load_map(source: MapLike, own_marks: str = "") -> Plan:
+def load_map(source: MapLike, legend: Legend = _USUAL, check: Check | None = None) -> Plan:
     if not is_path(source):
-        return parse_map(source, own_marks)
+        return parse_map(source, legend, check)
     if isinstance(source, str) and not os.path.exists(os.path.expanduser(source)):
         raise UsageError(
             f"Cannot read the map file {source!r}: there is no such file. A string of one line "
@@ -48,17 +51,20 @@ def load_map(source: MapLike, own_marks: str = "") -> Plan:
         )
     text = read_text(source, "map file")
     try:
-        return parse_map(text, own_marks)
+        return parse_map(text, legend, check)
     except UsageError as error:
         raise UsageError(f"{os.fspath(source)}: {error}") from None
 
 
-def parse_map(source: object, own_marks: str = "") -> Plan:
-    """Parse a map that is not in a file. `own_marks` are those of the task's objects."""
+def parse_map(source: object, legend: Legend = _USUAL, check: Check | None = None) -> Plan:
+    """Parse a map that is not in a file."""
     text = source if isinstance(source, str) else "\n".join(_as_rows(source)) + "\n"
     if len(text) > MAX_TEXT_BYTES:
         raise UsageError("The map is over the limit of 1 MB.")
-    plan = read_marks(*split_layers(text, own_marks), own_marks)
+    rows, layers, thin_walls = split_layers(text, legend)
+    plan = read_marks(rows, layers, legend, thin_walls)
+    if check:
+        check(plan)
     plan.text = text.rstrip("\x1a").removesuffix("\n") + "\n"  # never taken for a file's name
     return plan
 

@@ -9,8 +9,8 @@ from mazelab.errors import UsageError
 from mazelab.support.checks import one_of
 
 # A row of controls. As in DeepMind Lab, turn and strafe are negative to the left.
-TURN, STRAFE, FORWARD, FIRE, SWITCH, LOOK_DOWN = range(6)
-CONTROL_COUNT = 6
+TURN, STRAFE, FORWARD, FIRE, SWITCH, LOOK_DOWN, JUMP, CROUCH = range(8)
+CONTROL_COUNT = 8
 MAX_REPEAT = 1000
 
 _PIXELS_PER_CONTROL = 20  # the look of the nine default actions
@@ -21,6 +21,8 @@ _COLUMNS = (
     ("strafe right", -1, 1),
     ("forward", -1, 1),
     ("fire", 0, 1),
+    ("jump", 0, 1),
+    ("crouch", 0, 1),
 )
 _WORDS = (
     ("left", "right"),
@@ -28,6 +30,8 @@ _WORDS = (
     ("strafe_left", "strafe_right"),
     ("backward", "forward"),
     ("", "fire"),
+    ("", "jump"),
+    ("", "crouch"),
 )
 _MAX_ACTIONS = 4096
 
@@ -79,6 +83,10 @@ class ActionSet:
         return any(row[1] for row in self.rows)
 
     @property
+    def can_jump_or_crouch(self) -> bool:
+        return any(row[5] or row[6] for row in self.rows)
+
+    @property
     def controls(self) -> np.ndarray:
         """The noisy TV is switched by a named set's last action, or by firing in any other."""
         table = as_controls(np.reshape(self.rows, (-1, 7)))
@@ -105,11 +113,8 @@ def checked_row(given: object, what: str) -> Row:
     is_list = isinstance(row, list | tuple) and all(isinstance(n, numbers.Real) for n in row)
     if not (isinstance(row, list | tuple) and is_list and len(row) == 7):
         names = ", ".join(name for name, *_ in _COLUMNS)
-        raise UsageError(f"{what} must be 7 numbers ({names}, jump, crouch), not {given!r:.80}.")
-    for name, value in zip(("jump", "crouch"), row[5:], strict=True):
-        if value:
-            raise UsageError(f"{what} would {name}, and MazeLab has no {name}. Make that entry 0.")
-    for (name, low, high), value in zip(_COLUMNS, row, strict=False):
+        raise UsageError(f"{what} must be 7 numbers ({names}), not {given!r:.80}.")
+    for (name, low, high), value in zip(_COLUMNS, row, strict=True):
         if not low <= value <= high:
             raise UsageError(f"{what} has {value} for {name}, which goes from {low} to {high}.")
     return tuple(int(value) if value == int(value) else float(value) for value in row)
@@ -119,16 +124,16 @@ def as_controls(rows: np.ndarray) -> np.ndarray:
     """Controls for checked action vectors."""
     controls = np.zeros((len(rows), CONTROL_COUNT), np.float32)
     controls[:, [TURN, LOOK_DOWN]] = rows[:, :2] / _PIXELS_PER_CONTROL
-    controls[:, [STRAFE, FORWARD, FIRE]] = rows[:, 2:5]
+    controls[:, [STRAFE, FORWARD, FIRE, JUMP, CROUCH]] = rows[:, 2:]
     return controls
 
 
 def _name(row: Row) -> str:
     """Such as "left_forward" or "right60": an amount is named unless it is the usual one."""
-    usual = _PIXELS_PER_CONTROL, _PIXELS_PER_CONTROL, 1, 1, 1
+    usual = _PIXELS_PER_CONTROL, _PIXELS_PER_CONTROL, 1, 1, 1, 1, 1
     parts = [
         pair[value > 0] + ("" if abs(value) == unit else f"{abs(value):g}")
-        for value, pair, unit in zip(row, _WORDS, usual, strict=False)
+        for value, pair, unit in zip(row, _WORDS, usual, strict=True)
         if value
     ]
     return "_".join(parts) or "idle"

@@ -1,21 +1,19 @@
-"""The start of an episode, and each respawn within it."""
-
-import math
+"""The start of an episode, and of each trial within it."""
 
 import numpy as np
 
-from mazelab.jit import inner, kernel
-from mazelab.level.layout import SPOT_COUNT, cell_at, spot
-from mazelab.level.plan import BAD, GOOD, KEY
-from mazelab.sim import rng
-from mazelab.sim.entities import add_thing
-from mazelab.sim.rng import stream_start, uniform
-from mazelab.sim.rules.cues import draw_cue
-from mazelab.sim.rules.doors import redraw_doors
-from mazelab.sim.rules.goals import draw_spawn, place_goal
-from mazelab.sim.rules.objects import place_objects
-from mazelab.sim.rules.pickups import move_pickups, place_pickups
-from mazelab.sim.state import NO_KEY, NO_TARGET, NOTHING, RUNNING, Record, World
+from mazelab.jit import inlined, inner, kernel
+from mazelab.level.layout import DOOR_COUNT, HEIGHT, WIDTH, cell_at
+from mazelab.level.plan import CELL
+from mazelab.sim import placement, rng
+from mazelab.sim.cues import draw_cue
+from mazelab.sim.doors import redraw_doors
+from mazelab.sim.effects import is_in_variant
+from mazelab.sim.movement.walking import turn_by
+from mazelab.sim.rng import randint, stream_start, uniform
+from mazelab.sim.ruleset import LIKE, OWN_LOOK
+from mazelab.sim.state import BIN, NO_KEY, NONE, NOTHING, RUNNING, Record, World
+from mazelab.sim.triggers import run_timers
 
 AMMO = 100
 
@@ -30,50 +28,87 @@ def upcoming_levels(
         start = stream_start(agent, agent["episode"], rng.LEVEL_STREAM)
         drawn = np.int64(start % np.uint64(len(listed) or pool))
         out[k, 0] = agent["next_task"]
-        if agent["next_level"]:
-            out[k, 1] = agent["next_level"] - 1
+        if agent["next_level"] != NONE:
+            out[k, 1] = agent["next_level"]
         else:
             out[k, 1] = listed[drawn] if len(listed) else drawn
 
 
-@inner
-def begin_episode(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
-    """Start an episode on the level that is already in the env's row."""
+@inlined
+def begin_episode(world: World, env: int, rules: Record, scratch: np.ndarray) -> int:
+    """Start on the level that is already in the env's row. Returns a kind with no room, or NONE."""
     agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
     agent["random"] = stream_start(agent, agent["episode"], rng.EPISODE_STREAM)
     agent["tv_random"] = stream_start(agent, agent["episode"], rng.TV_STREAM)
     agent["episode"] += np.uint64(1)
-    agent["tv_channel"] = agent["touched_looks"] = agent["touched_objects"] = 0
-    agent["status"], agent["target"], agent["border"] = RUNNING, NO_TARGET, 0
-    agent["pickups"] = agent["bins_visited"] = agent["is_firing"] = agent["entity_count"] = 0
-    world.visited[env] = 0
+    agent["tv_channel"] = agent["touched"][0] = agent["touched"][1] = 0
+    agent["status"], agent["target"], agent["border"] = RUNNING, NONE, 0
+    agent["pickups"] = agent["bins_visited"] = agent["is_firing"] = agent["is_jump_held"] = 0
+    bins = (level[WIDTH] * CELL // BIN + 1) * (level[HEIGHT] * CELL // BIN + 1)
+    world.visited[env, : (bins + 7) // 8] = 0
 
-    place_pickups(agent, level, entities, rules, scratch)
-    for number in range(level[SPOT_COUNT]):
-        x, y, role, look = spot(level, number)
-        if role in (GOOD, BAD, KEY):
-            add_thing(agent, entities, x, y, role, look)
-    place_goal(agent, level, entities, rules, scratch)
-    place_objects(agent, level, entities, rules, scratch)
-    respawn(world, env, rules, scratch)
+    placement.add_entities(agent, level, entities, rules, scratch)
+    agent["variant"] = randint(agent, rules["variant_count"]) if rules["variant_count"] > 1 else 0
+    misfit = placement.draw_places(agent, level, entities, rules, scratch, np.bool_(False))
+    _draw_looks(agent, entities, rules, np.bool_(False))
+    misfit = max(misfit, begin_trial(world, env, rules, scratch))
+    agent["has_respawned"] = False
+    return misfit
 
 
 @inner
-def respawn(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
-    """Restore the maze and put the agent on a newly drawn spawn. The clock carries on."""
+def begin_trial(world: World, env: int, rules: Record, scratch: np.ndarray) -> int:
+    """Restore the maze and put the agent on a newly drawn spawn. The episode's clock carries on."""
     agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
-    for thing in entities[: agent["entity_count"]]:
-        thing["is_present"], thing["is_touched"] = 1, 0
-    move_pickups(agent, level, entities, rules, scratch)
+    if rules["varies_each_trial"]:
+        agent["variant"] = randint(agent, rules["variant_count"])
+    for entity in entities[: agent["entity_count"]]:
+        starts_present = rules["kinds"][entity["kind"]]["starts_present"]
+        entity["is_present"] = starts_present and is_in_variant(agent, rules, entity)
+        entity["is_touched"] = entity["events"] = entity["arrival_tick"] = 0
+    placement.move_pickups(agent, level, entities, rules, scratch)
+    misfit = placement.draw_places(agent, level, entities, rules, scratch, np.bool_(True))
+    _draw_looks(agent, entities, rules, np.bool_(True))
 
-    x, y, _, _ = spot(level, draw_spawn(agent, level, rules, scratch))
-    agent["x"], agent["y"], agent["spawn_tick"] = x, y, agent["tick"]
-    agent["yaw"] = (2 * uniform(agent) - 1) * math.pi
-    agent["vx"] = agent["vy"] = agent["turn_rate"] = agent["pitch"] = 0.0
+    x, y = placement.draw_spawn(agent, level, entities, rules, scratch)
+    agent["x"], agent["y"], agent["spawn_tick"], agent["has_respawned"] = x, y, agent["tick"], True
+    agent["yaw"] = rules["heading"]
+    turn_by(agent, (2 * uniform(agent) - 1) * rules["heading_spread"])
+    agent["vx"] = agent["vy"] = agent["vz"] = agent["turn_rate"] = agent["pitch"] = 0.0
+    agent["z"] = agent["eye_lift"] = agent["crouch_ticks"] = agent["held_until"] = 0
     agent["pending"], agent["countdown"], agent["key"], agent["ammo"] = NOTHING, 0, NO_KEY, AMMO
-    world.openings[env] = 0
-    world.holds[env] = 0
+    agent["floor_theme"] = agent["wall_theme"] = NONE
+
+    world.openings[env, : level[DOOR_COUNT]] = 0
+    world.holds[env, : level[DOOR_COUNT]] = 0
     if rules["redraw_doors"]:
-        redraw_doors(agent, level, world.openings[env], cell_at(level, x, y), scratch)
+        end = placement.find_route_end(agent, level, entities, rules, scratch)
+        start, blocked = cell_at(level, x, y), scratch[placement.BLOCKED]
+        redraw_doors(agent, level, world.openings[env], start, end, blocked, scratch)
+    run_timers(world, env, rules)
     if rules["has_targets"]:
         draw_cue(agent, entities, rules, np.uint64(0))
+    return misfit
+
+
+@inner
+def _draw_looks(agent: Record, entities: np.ndarray, rules: Record, for_trial: bool) -> None:
+    """Draw the looks that last an episode, or else a trial. A kind's entities share theirs."""
+    entities = entities[: agent["entity_count"]]
+    for follows in range(2):  # A look that follows another is drawn after it.
+        for number in range(rules["object_count"]):
+            kind = rules["kinds"][number]
+            if kind["changes_each_trial"] != for_trial or follows == (
+                kind["look_rule"] == OWN_LOOK
+            ):
+                continue
+            look, count = 0, kind["end_look"] - kind["first_look"]
+            for entity in entities[: len(entities) if follows else 0]:
+                look = entity["look"] if entity["kind"] == kind["look_source"] else look
+            if kind["look_rule"] != LIKE and count > 1:
+                look = (look + follows + randint(agent, count - follows)) % count
+            drawn = rules["looks"][kind["first_look"] + look]
+            for entity in entities:
+                if entity["kind"] == number:
+                    entity["look"], entity["shape"] = look, drawn["shape"]
+                    entity["sprite"] = drawn["sprite"]

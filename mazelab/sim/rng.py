@@ -34,7 +34,7 @@ def uniform(agent: Record) -> float:
 
 
 @inlined
-def below(agent: Record, count: int) -> int:
+def randint(agent: Record, count: int) -> int:
     return int(uniform(agent) * count)
 
 
@@ -42,7 +42,7 @@ def below(agent: Record, count: int) -> int:
 def shuffle(agent: Record, items: np.ndarray, count: int) -> None:
     """Bring a uniform sample of `count` items to the front."""
     for i in range(count):
-        j = i + below(agent, len(items) - i)
+        j = i + randint(agent, len(items) - i)
         items[i], items[j] = items[j], items[i]
 
 

@@ -13,38 +13,54 @@ from mazelab.scene import Sprite
 from mazelab.sim import step
 from mazelab.sim.actions import CONTROL_COUNT
 from mazelab.sim.episode import upcoming_levels
-from mazelab.sim.movement.collision import RADIUS, has_room
+from mazelab.sim.movement.collision import RADIUS, WALL_TOLERANCE, depth_in_walls, has_room
 from mazelab.sim.movement.rolling import BALL_RADIUS
 from mazelab.sim.movement.walking import MAX_PITCH
-from mazelab.sim.rules.table import CATEGORY_SHAPES, RULES, Object, Rules, as_record
-from mazelab.sim.state import OUTCOME, empty_world, visited_bytes, widened
+from mazelab.sim.placement import SCRATCH_ROWS
+from mazelab.sim.ruleset import MAX_POINTS, RULES, Ruleset
+from mazelab.sim.state import NONE, OUTCOME, empty_world, visited_bytes, widen_world
 from mazelab.support.checks import real_number
 
-_SCRATCH_ROWS = 4
+Offset = tuple[int, int]  # `Plan.offset`
 
 
 class Simulation:
     def __init__(self, count: int, ticks: int) -> None:
         self.ticks = ticks  # in a step
-        self.rules = np.zeros(0, RULES)  # a row for each task
+        self.rules = np.zeros(1, RULES)  # a row for each task, and then spare ones
         self.sprites: list[Sprite] = []  # only grows
         self.world = empty_world(count)
         self.outcomes = np.zeros(count, OUTCOME)
-        self.has_new_level = np.zeros(count, bool)  # a renderer that keeps copies clears this
-        self.scratch = np.zeros((_SCRATCH_ROWS, len(CATEGORY_SHAPES)), np.int32)
+        self.has_new_level = np.zeros(count, bool)
+        self.level_loads = np.zeros(count, np.int64)  # for renderers that keep copies of levels
+        self.scratch = np.zeros((SCRATCH_ROWS, MAX_POINTS), np.int32)
         is_due, any_ended = np.zeros(count, bool), np.zeros(1, bool)
         controls = np.zeros((count, CONTROL_COUNT), np.float32)
         self.steps = step.Steps(is_due, controls, ticks, self.rules, self.outcomes, any_ended)
+        self._object_names: list[tuple[str, ...]] = []  # by task
+        self._sprite_numbers: dict[Sprite, int] = {}
+        self._unmarked_count = 0
         self._fitted: set[bytes] = set()
 
-    def add_task(self, rules: Rules, objects: Sequence[Object], tick_limit: int) -> None:
-        for each in objects:
-            if each.is_visible and each.sprite not in self.sprites:
-                self.sprites.append(each.sprite)
-        self._fitted.clear()  # It may place more entities.
-        record = as_record(rules, objects, tick_limit, self.sprites)
-        self.rules = np.concatenate([self.rules, record], dtype=RULES)
-        self.steps = self.steps._replace(rules=self.rules)
+    def add_task(self, ruleset: Ruleset, tick_limit: int) -> None:
+        task = len(self._object_names)
+        if task == len(self.rules):
+            self.rules = np.concatenate([self.rules, np.zeros(task, RULES)], dtype=RULES)
+            self.steps = self.steps._replace(rules=self.rules)
+        self.rules[task] = ruleset.rules[0]
+        self.rules["tick_limit"][task] = tick_limit
+        self._object_names.append(ruleset.object_names)
+
+        for sprite in ruleset.sprites:
+            if sprite not in self._sprite_numbers:
+                self.sprites.append(sprite)
+                self._sprite_numbers[sprite] = len(self.sprites)
+        # Tasks share sprites. The first and last entries keep "its shape's own" and HIDDEN.
+        numbers = np.array([0, *map(self._sprite_numbers.get, ruleset.sprites), NONE])
+        self.rules["looks"]["sprite"][task] = numbers[ruleset.rules["looks"]["sprite"][0]]
+        if (unmarked := int(ruleset.rules["unmarked_count"][0])) > self._unmarked_count:
+            self._unmarked_count = unmarked
+            self._fitted.clear()
 
     def seed(self, env: int, seed: int) -> None:
         agent = self.world.agents[env]
@@ -65,22 +81,42 @@ class Simulation:
         self.world.levels[env, : len(level)] = level
         self.world.agents["level_size"][env] = len(level)
         self.has_new_level[env] = True
+        self.level_loads[env] += 1
 
     def _make_room(self, level: Level) -> None:
         width, height, doors, spots = level[: layout.HEADER].tolist()
-        entities = spots + int(self.rules["objects"]["count"].sum(axis=1).max())
-        self.world = widened(self.world, len(level), entities, doors, visited_bytes(width, height))
+        entities = spots + self._unmarked_count
+        self.world = widen_world(
+            self.world, len(level), entities, doors, visited_bytes(width, height)
+        )
         if (needed := max(width * height, spots, doors)) > self.scratch.shape[1]:
-            self.scratch = np.zeros((_SCRATCH_ROWS, needed), np.int32)
+            self.scratch = np.zeros((SCRATCH_ROWS, needed), np.int32)
 
     def start(
-        self, envs: np.ndarray, levels: Sequence[Level], numbers: list[int], ticks: list[int]
+        self,
+        envs: np.ndarray,
+        levels: Sequence[Level],
+        numbers: Sequence[int],
+        ticks: Sequence[int],
+        offsets: Sequence[Offset | None],
     ) -> None:
-        """Begin each env's next task, on these levels, from these ticks."""
-        for env, level in zip(envs.tolist(), levels, strict=True):
+        """Begin each env's next task. A map that was given for this episode has an offset."""
+        agents = self.world.agents
+        agents["has_own_map"][envs], agents["map_offset"][envs] = False, 0
+        for env, level, offset in zip(envs.tolist(), levels, offsets, strict=True):
             self.load(env, level)
+            if offset is not None:
+                agents["has_own_map"][env], agents["map_offset"][env] = True, offset
         table = np.array(list(zip(numbers, ticks, strict=True)), np.int64).reshape(-1, 2)
-        step.start_envs(self.world, self.rules, envs, table, self.outcomes, self.scratch)
+        env, kind = step.start_envs(
+            self.world, self.rules, envs, table, self.outcomes, self.scratch
+        )
+        if env != NONE:
+            raise UsageError(
+                f"Level {agents['level'][env]} has no room for every "
+                f"{self._object_names[agents['task'][env]][kind]!r}, with a way left to everything "
+                "else. Lower the objects' count or reach, or make the level larger."
+            )
 
     def step(self, controls: np.ndarray) -> bool:
         """Step every env at once, and return whether any ended."""
@@ -108,21 +144,41 @@ class Simulation:
     def level(self, env: int) -> Level:
         return self.world.levels[env, : self.world.agents["level_size"][env]]
 
+    def rewards_on_arrival(self, env: int) -> np.ndarray:
+        """What going to each of an env's entities would pay now."""
+        rewards = np.empty(self.world.agents["entity_count"][env])
+        step.rewards_on_arrival(self.world, env, self.rules, rewards)
+        return rewards
+
     def set_pose(self, env: int, x: float, y: float, yaw: float, pitch: float = 0.0) -> None:
         x, y = real_number("x", x, 0, MAX_SIDE), real_number("y", y, 0, MAX_SIDE)
         yaw = math.remainder(real_number("yaw", yaw, -1e9, 1e9), math.tau)
-        pitch = real_number("pitch", pitch, -MAX_PITCH, MAX_PITCH)
+        pitch = real_number("pitch", pitch, -MAX_PITCH - 1e-6, MAX_PITCH + 1e-6)
         agent, level, openings = self.world.agents[env], self.level(env), self.world.openings[env]
-        rolls = self.rules["rolls"][agent["task"]]
-        if not agent_fits(level, openings, rolls, x * CELL, y * CELL):
+        rolls, walls = self.rules["rolls"][agent["task"]], self.world.entities[env]
+        radius = BALL_RADIUS if rolls else RADIUS
+        # A position that was reported against a wall may have been rounded a little way into it.
+        for place in ((x * CELL, y * CELL), (_snap(x * CELL), _snap(y * CELL))):
+            depth = depth_in_walls(walls[: agent["wall_count"]], *place, radius)
+            if agent_fits(level, openings, rolls, *place) and depth <= 2 * WALL_TOLERANCE:
+                break
+        else:
             raise UsageError(
                 f"There is no room for the agent at ({x:g}, {y:g}): it must be on the floor, "
                 f"at least {0.1 if rolls else 0.17} cells from walls and doors."
             )
-        agent["x"], agent["y"], agent["yaw"], agent["pitch"] = x * CELL, y * CELL, yaw, pitch
-        agent["vx"] = agent["vy"] = agent["turn_rate"] = 0
+        agent["x"], agent["y"] = place
+        agent["yaw"], agent["pitch"] = yaw, min(max(pitch, -MAX_PITCH), MAX_PITCH)
+        for name in ("z", "vx", "vy", "vz", "turn_rate", "eye_lift", "crouch_ticks"):
+            agent[name] = 0
         self.report(np.array([env]))
 
 
 def agent_fits(level: Level, openings: np.ndarray, rolls: bool, x: float, y: float) -> bool:
     return has_room(level, openings, x, y, BALL_RADIUS - RADIUS if rolls else 0.0)
+
+
+def _snap(coordinate: float) -> float:
+    """Walls stop the agent at multiples of an eighth of a unit."""
+    nearest = round(coordinate * 8) / 8
+    return nearest if abs(coordinate - nearest) < 0.005 else coordinate

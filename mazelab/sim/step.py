@@ -1,4 +1,4 @@
-"""One agent step for a batch: ticks of movement, doors and touching, then the report."""
+"""One agent step for a batch: ticks of movement, doors and triggers, then the report."""
 
 import math
 from typing import NamedTuple
@@ -7,15 +7,29 @@ import numpy as np
 
 from mazelab.jit import inlined, inner, kernel
 from mazelab.level.layout import DOOR_COUNT, WIDTH
-from mazelab.level.plan import BAD, CELL, GOAL, KEY, OBJECT
-from mazelab.sim.actions import FIRE, FORWARD, LOOK_DOWN, STRAFE, SWITCH, TURN
-from mazelab.sim.entities import touches
-from mazelab.sim.episode import begin_episode, respawn
-from mazelab.sim.movement.rolling import roll
+from mazelab.level.plan import CELL
+from mazelab.sim.actions import FIRE, LOOK_DOWN, SWITCH
+from mazelab.sim.cues import update_cue
+from mazelab.sim.doors import slide_doors
+from mazelab.sim.effects import schedule
+from mazelab.sim.episode import begin_episode, begin_trial
+from mazelab.sim.movement.collision import RADIUS, slide_along_walls
+from mazelab.sim.movement.rolling import BALL_RADIUS, roll
 from mazelab.sim.movement.walking import look_down, walk
 from mazelab.sim.rng import switch_tv
-from mazelab.sim.rules import cues, doors, goals, objects, pickups
-from mazelab.sim.state import BIN, END, NOTHING, RUNNING, TERMINATED, TRUNCATED, Record, World
+from mazelab.sim.state import (
+    BIN,
+    END,
+    NONE,
+    NOTHING,
+    RESPAWN,
+    RUNNING,
+    TERMINATED,
+    TRUNCATED,
+    Record,
+    World,
+)
+from mazelab.sim.triggers import is_near, meet_entity, reward_on_arrival, run_timers
 
 
 class Steps(NamedTuple):
@@ -37,14 +51,20 @@ def start_envs(
     starts: np.ndarray,
     outcomes: np.ndarray,
     scratch: np.ndarray,
-) -> None:
-    """`starts[k]` is the level's number and the first tick of `envs[k]`."""
+) -> tuple[int, int]:
+    """`starts[k]` is the level's number and the first tick of `envs[k]`.
+
+    Returns an env and a kind for which its level has no room, or NONE twice.
+    """
     for k, env in enumerate(envs):
         agent = world.agents[env]
         agent["level"], agent["tick"] = starts[k, 0], starts[k, 1]
-        agent["task"], agent["next_level"], agent["has_own_map"] = agent["next_task"], 0, 0
-        begin_episode(world, env, rules[agent["task"]], scratch)
+        agent["task"], agent["next_level"] = agent["next_task"], NONE
+        misfit = begin_episode(world, env, rules[agent["task"]], scratch)
+        if misfit != NONE:
+            return env, misfit
         _report(world, env, 0.0, outcomes[env])
+    return NONE, NONE
 
 
 @kernel
@@ -71,23 +91,11 @@ def report_envs(world: World, envs: np.ndarray, outcomes: np.ndarray) -> None:
         _report(world, env, 0.0, outcomes[env])
 
 
-@inlined
-def reward_for(agent: Record, thing: Record, rules: Record) -> float:
-    """What touching a thing would pay now; NaN if it would do nothing."""
-    if thing["role"] == OBJECT:
-        return cues.worth(agent, thing, rules)
-    if thing["role"] == GOAL:
-        return rules["goal_reward"]
-    if thing["role"] == KEY:
-        return rules["key_reward"]
-    return rules["bad_reward"] if thing["role"] == BAD else rules["good_reward"]
-
-
 @kernel
-def rewards_of_entities(world: World, env: int, rules: np.ndarray, out: np.ndarray) -> None:
+def rewards_on_arrival(world: World, env: int, rules: np.ndarray, out: np.ndarray) -> None:
     agent = world.agents[env]
     for k in range(len(out)):
-        out[k] = reward_for(agent, world.entities[env, k], rules[agent["task"]])
+        out[k] = reward_on_arrival(agent, rules[agent["task"]], world.entities[env, k])
 
 
 @inlined
@@ -95,59 +103,56 @@ def _step(
     world: World, env: int, rules: Record, control: np.ndarray, ticks: int, scratch: np.ndarray
 ) -> float:
     agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
-    openings = world.openings[env]
-    agent["touched_looks"] = agent["touched_objects"] = 0
+    agent["touched"][0] = agent["touched"][1] = agent["has_respawned"] = 0
     agent["is_firing"] = control[FIRE] != 0 and agent["ammo"] > 0
     agent["ammo"] -= agent["is_firing"]
     if control[SWITCH]:
         switch_tv(agent)
-    turn, strafe = np.float64(control[TURN]), np.float64(control[STRAFE])
-    forward = np.float64(control[FORWARD])
     has_moving_doors = level[DOOR_COUNT] > 0 and not rules["redraw_doors"]
 
     reward = rules["step_reward"]
     for _ in range(ticks):
         agent["tick"] += 1
-        if control[LOOK_DOWN]:
-            look_down(agent, np.float64(control[LOOK_DOWN]))
-        if rules["rolls"]:
-            roll(agent, level, openings, turn, strafe, forward)
-        else:
-            walk(agent, level, openings, turn, strafe, forward)
-        if has_moving_doors and doors.slide_doors(agent, level, openings, world.holds[env]):
+        _move(world, env, rules, control)
+        if has_moving_doors and slide_doors(agent, level, world.openings[env], world.holds[env]):
             reward += rules["door_reward"]
         if agent["pending"] == NOTHING:
-            for thing in entities[: agent["entity_count"]]:
-                if thing["role"] == OBJECT and thing["is_present"]:
-                    reward += objects.meet_object(world, env, thing, rules)
-                elif touches(thing, agent["x"], agent["y"], 0.0) and thing["is_present"]:
-                    reward += _pick_up(agent, entities, thing, rules)
+            for entity in entities[agent["wall_count"] : agent["entity_count"]]:
+                if entity["is_present"] and (entity["is_touched"] or is_near(agent, entity)):
+                    reward += meet_entity(world, env, rules, entity)
+            if agent["tick"] >= agent["timer_tick"]:
+                reward += run_timers(world, env, rules)
+            if 0 < rules["trial_ticks"] <= agent["tick"] - agent["spawn_tick"]:
+                schedule(agent, RESPAWN)
         else:
             agent["countdown"] -= 1
             if agent["countdown"] <= 0 and agent["pending"] == END:
                 agent["status"] = TERMINATED
             elif agent["countdown"] <= 0:
-                respawn(world, env, rules, scratch)
+                begin_trial(world, env, rules, scratch)
         if agent["status"] == RUNNING and agent["tick"] >= rules["tick_limit"]:
             agent["status"] = TRUNCATED
         if agent["status"] != RUNNING:
             break
     if rules["has_targets"]:
-        cues.update_cue(agent, entities, rules)
+        update_cue(agent, entities, rules)
     return reward
 
 
-@inner
-def _pick_up(agent: Record, entities: np.ndarray, thing: Record, rules: Record) -> float:
-    thing["is_present"] = 0
-    agent["touched_looks"] |= np.uint64(1) << np.uint64(thing["shape"])
-    if thing["role"] == GOAL:
-        goals.reach_goal(agent, rules)
-    elif thing["role"] == KEY:
-        doors.take_key(agent, thing)
+@inlined
+def _move(world: World, env: int, rules: Record, control: np.ndarray) -> None:
+    agent, level, openings = world.agents[env], world.levels[env], world.openings[env]
+    x, y = agent["x"], agent["y"]
+    if control[LOOK_DOWN]:
+        look_down(agent, np.float64(control[LOOK_DOWN]))
+    if rules["rolls"]:
+        roll(agent, level, openings, control)
     else:
-        pickups.collect(agent, entities[: agent["entity_count"]], thing, rules)
-    return reward_for(agent, thing, rules)
+        walk(agent, level, openings, control)
+    if agent["wall_count"]:
+        walls = world.entities[env, : agent["wall_count"]]
+        radius = BALL_RADIUS if rules["rolls"] else RADIUS
+        slide_along_walls(agent, level, openings, walls, radius, x, y)
 
 
 @inner
@@ -167,8 +172,8 @@ def _report(world: World, env: int, reward: float, outcome: Record) -> None:
     outcome["velocity"][1] = (agent["vy"] * cos - agent["vx"] * sin) / CELL
     outcome["velocity"][2] = agent["turn_rate"]
     outcome["task"], outcome["level"] = agent["task"], agent["level"]
-    outcome["touched_looks"] = agent["touched_looks"]
-    outcome["touched_objects"] = agent["touched_objects"]
+    outcome["touched"][0], outcome["touched"][1] = agent["touched"][0], agent["touched"][1]
+    outcome["respawned"] = agent["has_respawned"]
     outcome["bins_visited"] = agent["bins_visited"]
     outcome["terminated"] = agent["status"] == TERMINATED
     outcome["truncated"] = agent["status"] == TRUNCATED

@@ -1,14 +1,11 @@
 """Checks on what users pass in. Each error names the value and the valid choices."""
 
-import dataclasses
 import difflib
 import numbers
-from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from collections.abc import Collection
+from typing import Any
 
 from mazelab.errors import UsageError
-
-T = TypeVar("T")
 
 
 def one_of(what: str, value: Any, choices: Collection[Any]) -> Any:
@@ -39,30 +36,3 @@ def flag(what: str, value: Any) -> bool:
     if not isinstance(value, bool):
         raise UsageError(f"{what} must be true or false, not {value!r}.")
     return value
-
-
-def bounded(default: T, low: float, high: float) -> T:
-    """A dataclass field that `from_table` keeps within bounds."""
-    return dataclasses.field(default=default, metadata={"bounds": (low, high)})
-
-
-def chosen(*choices: str) -> str:
-    """A dataclass field that `from_table` keeps among choices; the first is the default."""
-    return dataclasses.field(default=choices[0], metadata={"choices": choices})
-
-
-def from_table(kind: type[T], table: Mapping[str, Any], section: str) -> T:
-    """Build a dataclass of `bounded`, `chosen` and boolean fields from a TOML table."""
-    fields = {field.name: field for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    values: dict[str, Any] = {}
-    for key, value in table.items():
-        field = fields[one_of(f"[{section}] key", key, fields)]
-        what = f"{section}.{key}"
-        if field.type is bool:
-            values[key] = flag(what, value)
-        elif field.type is str:
-            values[key] = one_of(what, value, field.metadata["choices"])
-        else:
-            check = whole_number if field.type is int else real_number
-            values[key] = check(what, value, *field.metadata["bounds"])
-    return kind(**values)

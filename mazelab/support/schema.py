@@ -47,7 +47,7 @@ class Schema(pydantic.BaseModel):
         cause = error.get("ctx", {}).get("error", error["msg"])
         if isinstance(cause, _WrongValue):
             raise UsageError(cause.message(path))
-        raise UsageError(f"{path}: {cause}" if path else str(cause))
+        raise UsageError(str(cause) if str(cause).startswith(path) else f"{path}: {cause}")
 
     @pydantic.model_validator(mode="before")
     @classmethod

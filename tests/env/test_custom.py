@@ -46,7 +46,7 @@ def test_a_task_file_from_windows_finds_the_map_beside_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[rules]\nsecs = 3", r"\[rules\] key 'secs'. Did you mean 'seconds'"),
+        ("[rules]\nsecs = 3", "rules: Unknown key 'secs'. Did you mean 'seconds'"),
         ("[levle]", "key 'levle'"),
         ("[level]\nwidth = 16", "level.width must be odd"),
         ("[level]\nwidth = 257", "level.width .* 255"),
@@ -57,7 +57,7 @@ def test_a_task_file_from_windows_finds_the_map_beside_it(tmp_path, encoding):
         ("[rules]\ngoal_reward = 'ten'", "rules.goal_reward must be a number"),
         ("[rules]\ngoal_reward = nan", "rules.goal_reward"),
         ("rules = 3", r"\[rules\]"),
-        ("format = 3", "upgrade"),
+        ("format = 4", "upgrade"),
         ("[rules", "line 1|end of document"),
         ("", "needs a"),
         ("#" * 2**20 + "\n", "1 MB"),

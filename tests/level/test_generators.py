@@ -44,7 +44,8 @@ odd = st.integers(3, 15).map(lambda n: 2 * n + 1)
     odd, odd, st.integers(1, 12), st.sampled_from([3, 5]), st.floats(0, 1), st.integers(0, 2**31)
 )
 def test_any_maze_is_connected_and_sound(width, height, rooms, room_size, extra, seed):
-    maze = Maze(width, height, rooms, max_room_size=room_size, extra_connections=extra, doors=True)
+    sizes = {"width": width, "height": height, "max_rooms": rooms, "max_room_size": room_size}
+    maze = Maze(**sizes, extra_connections=extra, doors=True)
     plan = maze.plan(seed)
     row, line = next((r, line) for r, line in enumerate(plan.rows) if "P" in line)
     reached = distances(plan.rows, (line.index("P"), height - 1 - row))

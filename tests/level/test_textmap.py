@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import make, play
-from mazelab import UsageError
+from mazelab import UsageError, load_task
 from mazelab.level.textmap import load_map, parse_map
 from mazelab.support.files import read_text
 
@@ -160,7 +160,7 @@ def test_variations_follow_the_map_through_indentation_and_a_new_border():
 )
 def test_a_bad_map_is_refused_with_its_cause(text, message):
     with pytest.raises(UsageError, match=message):
-        load_map(text)
+        load_task({"rules": {}}).read_map(text)
 
 
 def test_the_largest_map_plays():

@@ -159,7 +159,7 @@ def test_probes_refuse_what_does_not_fit_them():
     env = make("Memory9x9", observations=PROBES)
     for wrong, message in [
         (lambda: make("Sparse", observations="target_pos"), "needs targets"),
-        (lambda: make("Dense1", observations="maze_layout"), "needs a maze"),
+        (lambda: make("NavStatic1", observations="maze_layout"), "whole cells"),
         (lambda: env.reset(options={"map": "P..\n"}), r"is \(9, 9\)"),
         (lambda: env.set_state(other.get_state()), r"is \(9, 9\)"),
         (lambda: env.set_next(task="Memory11x11"), "targets_pos"),

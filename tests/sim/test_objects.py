@@ -82,7 +82,8 @@ def test_vanishing_objects_count_towards_the_end():
 
 
 def test_an_object_unlocks_every_door_of_its_colour_until_the_respawn():
-    env = started("X.PI.I.I.G\n[colours]\n...b.b.r\n", {"X": {"unlocks": "blue"}})
+    objects = {"X": {"unlocks": "blue"}, "Y": {"unlocks": "red"}}
+    env = started("Y*********\nX.PI.I.I.G\n[colours]\n..........\n...b.b.r\n", objects)
     assert walk(env, 20, 3.5)[1] < 4.5
     visit(env, 1.5)
     assert 8 < walk(env, 50, 3.5)[1] < 8.5
@@ -98,7 +99,7 @@ def test_a_maps_key_opens_one_door_of_its_colour():
 
 def test_a_fence_keeps_out_the_agent_its_spawns_and_placed_objects():
     for seed in range(12):
-        env = started("G.P.|..P\n", {"X": {"count": 9, "touch": "stay"}}, seed=seed)
+        env = started("G.P.|..P\n", {"X": {"count": 3, "touch": "stay"}}, seed=seed)
         assert env.step(IDLE)[4]["position"][0] == 3.5
         assert sorted(cells_of(env, "X")) == [(2, 1), (3, 1), (4, 1)]
     assert 5 < walk(env, 30, 3.5)[1] < 5.5
@@ -191,14 +192,13 @@ def test_shape_colour_size_lift_picture_and_visibility(renderer, tmp_path):
     ("objects", "message"),
     [
         ({"P": {}}, "'P' cannot be an object's mark"),
-        ({"lava": {}}, "longer name goes under the key `name`"),
         ({"X": 3}, r"write \[objects.X\]"),
         ({"X": {"rewrd": 1}}, "Did you mean 'reward'"),
-        ({"X": {"shape": "pear"}}, r"\[objects.X\]: Unknown shape"),
+        ({"X": {"shape": "pear"}}, "objects.X.shape: Unknown shape"),
         ({"X": {"colour": "redd"}}, "CSS name"),
         ({"X": {"colour": [0.5, 0, 0]}}, "whole number from 0 to 255"),
-        ({"X": {"size": 2}}, "size must be a number from 0.05 to 1"),
-        ({"X": {"size": 0.8, "lift": 0.3}}, "lift must be a number from 0 to 0.2"),
+        ({"X": {"size": 60}}, "size must be a number from 0.05 to 50"),
+        ({"X": {"lift": -1}}, "lift must be a number from 0 to 50"),
         ({"X": {"touch": "unlock"}}, "goes with unlocks"),
         ({"X": {"unlocks": "pink"}}, "door colour"),
         ({"X": {"target": True}}, "needs a colour"),

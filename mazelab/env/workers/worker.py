@@ -25,7 +25,7 @@ from mazelab.level.store.supply import BackgroundSupply, LevelSupply
 from mazelab.render.choice import Choice, make_renderer
 from mazelab.sim.actions import CONTROL_COUNT, LOOK_DOWN
 from mazelab.support.processes import follow_parent
-from mazelab.task.definition import Task
+from mazelab.task.load import load_task
 
 
 class Assignment(NamedTuple):
@@ -69,7 +69,7 @@ class Part(Batch):
 def warm_kernels(options: Options) -> None:
     """Compile or load what stepping needs, without calling the user's generator."""
     seen = tuple(name for name in options.observations if name not in PROBES) or ("pose",)
-    task = Task(scene=options.tasks[0].scene)
+    task = load_task({"scene": options.tasks[0].table.get("scene", {})})
     options = dataclasses.replace(options, tasks=(task,), observations=seen, width=16, height=16)
     renderer = make_renderer(Choice("cpu", ""), 0, options.optics, threads=1)
     batch = Batch(options, slice(0, 1), renderer, LevelSupply(None))

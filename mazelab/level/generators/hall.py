@@ -1,12 +1,14 @@
 """The collect-good-objects generator: one hall with objects on a lattice."""
 
 import itertools
-from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
 
 from mazelab.level.plan import BAD, CELL, GOOD, SPAWN, Item, Plan
 from mazelab.level.rng import StableRandom
 from mazelab.scene import SHAPES
-from mazelab.support.checks import bounded, chosen
+from mazelab.support.schema import Schema
 
 _COLUMNS, _ROWS, _SPACING = 10, 9, 150
 _WIDTH, _HEIGHT = 17, 16  # cells, with the outer wall
@@ -16,13 +18,12 @@ _SETUPS = {  # bad look, good look, (floor, wall)
 }
 
 
-@dataclass(frozen=True)
-class Hall:
+class Hall(Schema):
     """A task file's `[level]` table with `kind = "hall"`."""
 
-    good_objects: int = bounded(10, 1, 44)
-    bad_objects: int = bounded(10, 0, 44)
-    setups: str = chosen(*_SETUPS)
+    good_objects: int = Field(10, ge=1, le=44)
+    bad_objects: int = Field(10, ge=0, le=44)
+    setups: Literal["train", "test"] = "train"
 
     def plan(self, seed: int) -> Plan:
         rng = StableRandom(seed)

@@ -1,38 +1,43 @@
 """The rooms-and-corridors generator of DeepMind Lab's explore levels."""
 
+import heapq
 import string
-from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from mazelab.errors import UsageError
 from mazelab.level.plan import MAX_SIDE, Plan
 from mazelab.level.rng import StableRandom
-from mazelab.support.checks import bounded, chosen
+from mazelab.support.schema import Schema
 
 _SOLID, _OPENING = 0, -1  # any other cell holds its region's number
 _MAX_REJECTIONS = 1000
 _MAX_REDRAWS = 200
 _BLOCKS, _BLOCK_THEMES = 3, 8
 
+_Bend = tuple[int, int, int, int]  # its base's length and first corner; steps along it and aside
 
-@dataclass(frozen=True)
-class Maze:
+
+class Maze(Schema):
     """A task file's `[level]` table with `kind = "maze"`."""
 
-    width: int = bounded(17, 5, MAX_SIDE)
-    height: int = bounded(17, 5, MAX_SIDE)
-    max_rooms: int = bounded(9, 1, 4096)
-    min_room_size: int = bounded(3, 3, MAX_SIDE - 2)
-    max_room_size: int = bounded(3, 3, MAX_SIDE - 2)
-    extra_connections: float = bounded(0.0, 0, 1)
-    variations: int = bounded(1, 1, 26)
-    spawns_per_room: int = bounded(5, 1, 4096)
-    objects_per_room: int = bounded(5, 0, 4096)
-    objects: str = chosen("goals", "pickups")
+    width: int = Field(17, ge=5, le=MAX_SIDE)
+    height: int = Field(17, ge=5, le=MAX_SIDE)
+    max_rooms: int = Field(9, ge=1, le=4096)
+    min_room_size: int = Field(3, ge=3, le=MAX_SIDE - 2)
+    max_room_size: int = Field(3, ge=3, le=MAX_SIDE - 2)
+    extra_connections: float = Field(0.0, ge=0, le=1)
+    variations: int = Field(1, ge=1, le=26)
+    spawns_per_room: int = Field(5, ge=1, le=4096)
+    objects_per_room: int = Field(5, ge=0, le=4096)
+    objects: Literal["goals", "pickups"] = "goals"
     doors: bool = False
-    min_rooms: int = bounded(1, 1, 4096)
-    decor: str = chosen("rooms", "blocks")
+    min_rooms: int = Field(1, ge=1, le=4096)
+    decor: Literal["rooms", "blocks"] = "rooms"
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
         for name in ("width", "height", "min_room_size", "max_room_size"):
             if getattr(self, name) % 2 == 0:
                 raise UsageError(f"level.{name} must be odd, not {getattr(self, name)}.")
@@ -45,6 +50,7 @@ class Maze:
             raise UsageError("level.min_rooms must be at most level.max_rooms.")
         if self.objects_per_room and self.spawns_per_room >= self.min_room_size**2:
             raise UsageError("level.spawns_per_room leaves no cell of a room for objects.")
+        return self
 
     def plan(self, seed: int) -> Plan:
         rng = StableRandom(seed)
@@ -189,19 +195,42 @@ class _Grid:
 
     def straighten_detours(self) -> None:
         """Replace each U-shaped bend by the cut across its mouth, narrowest first."""
-        while bends := sorted(filter(None, map(self._bend_from, self.nodes))):
-            narrowest = bends[0][0]
-            for bend in bends:
-                length, corner, along, side = bend
-                if length > narrowest or self._bend_from(corner) != bend:
-                    continue
-                region = self.cells[corner]
-                for cell in range(corner, corner + (length + 1) * along, along):
-                    self.cells[cell] = self.cells[cell + side] = _SOLID
-                    self.cells[cell + 2 * side] = region
+        bends: dict[int, _Bend | None] = {}  # by corner
+        queue: list[_Bend] = []  # a heap, in which some are out of date
+        suspects = set(self.nodes)
+        while suspects or queue:
+            for corner in suspects:
+                bends[corner] = bend = self._bend_from(corner)
+                if bend:
+                    heapq.heappush(queue, bend)
+            narrowest: list[_Bend] = []
+            while queue and not (narrowest and queue[0][0] > narrowest[0][0]):
+                if (bend := heapq.heappop(queue)) == bends[bend[1]]:
+                    narrowest.append(bend)
+            suspects = set()
+            for bend in dict.fromkeys(narrowest):
+                suspects |= self._cut_across(*bend) if self._bend_from(bend[1]) == bend else set()
 
-    def _bend_from(self, corner: int) -> tuple[int, int, int, int] | None:
-        """The U whose base runs right or down from `corner`: length, corner, along, side."""
+    def _cut_across(self, length: int, corner: int, along: int, side: int) -> set[int]:
+        """Straighten one bend, and return the corners whose own bends may have changed."""
+        region = self.cells[corner]
+        for cell in range(corner, corner + (length + 1) * along, along):
+            self.cells[cell] = self.cells[cell + side] = _SOLID
+            self.cells[cell + 2 * side] = region
+        suspects = set(range(corner, corner + (length + 1) * along, 2 * along))
+        for across in (-2 * side, 0, 2 * side, 4 * side):
+            start = corner + across - 2 * along
+            for node in range(start, start + (length + 5) * along, 2 * along):
+                if node in self.is_node and self._is_corridor(node):
+                    suspects.add(node)
+                    for back in (1, self.width):  # A base that gets here starts left or above.
+                        cell = node
+                        while self._is_corridor(cell - back):
+                            suspects.add(cell := cell - 2 * back)
+        return suspects
+
+    def _bend_from(self, corner: int) -> _Bend | None:
+        """The U whose base runs right or down from `corner`."""
         if not self._is_corridor(corner) or len(exits := self._exits(corner)) != 2:
             return None
         for along, side in (exits, exits[::-1]):

@@ -1,23 +1,23 @@
 """The keys-and-doors generator: nine fenced rooms, and locks between spawn and goal."""
 
 import itertools
-from dataclasses import dataclass
+
+from pydantic import Field
 
 from mazelab.level.plan import FENCE, KEY, KEY_STYLES, Item, Lock, Place, Plan, centre
 from mazelab.level.rng import StableRandom
-from mazelab.support.checks import bounded
+from mazelab.support.schema import Schema
 
 _LOCK_STYLES = range(1, 6)  # The first five colours: another must not change these levels.
 _ROOMS = list(itertools.product(range(3), range(3)))
 
 
-@dataclass(frozen=True)
-class Puzzle:
+class Puzzle(Schema):
     """A task file's `[level]` table with `kind = "puzzle"`."""
 
-    room_size: int = bounded(3, 2, 15)
-    max_locks: int = bounded(3, 1, len(_LOCK_STYLES) - 1)
-    side_rooms: int = bounded(2, 0, 4)
+    room_size: int = Field(3, ge=2, le=15)
+    max_locks: int = Field(3, ge=1, le=len(_LOCK_STYLES) - 1)
+    side_rooms: int = Field(2, ge=0, le=4)
 
     def plan(self, seed: int) -> Plan:
         rng = StableRandom(seed)

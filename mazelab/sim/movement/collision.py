@@ -1,14 +1,19 @@
-"""What blocks the agent: walls, and doors that are not fully open."""
+"""What blocks the agent: blocks, thin and free-standing walls, and doors that are not open."""
+
+import math
 
 import numpy as np
 
-from mazelab.jit import inlined, kernel
+from mazelab.jit import inlined, inner, kernel
+from mazelab.level import layout
 from mazelab.level.layout import DOOR_H, FLOOR, HEIGHT, WALL, WIDTH, Level, door_number, kind_of
 from mazelab.level.plan import CELL
-from mazelab.sim.state import OPEN
+from mazelab.sim.state import OPEN, Record
 
 RADIUS = 16.125  # half the side of a walking agent's box
 DOOR_GAP = 92
+WALL_TOLERANCE = 0.5  # how deep the agent may be in a free-standing wall
+_FACE_DEPTH = 1.0  # RADIUS includes this, by which the faces of a maze's walls stand out.
 
 
 @inlined
@@ -32,20 +37,30 @@ def cells_under(position: float, radius: float) -> range:
 
 
 @inlined
-def pushed_back(
+def push_back(
     level: Level, openings: np.ndarray, x: float, y: float, dx: float, dy: float, radius: float
 ) -> tuple[float, float]:
     """Where a box's move along one axis to (x, y) ends; only the signs of dx and dy matter."""
     for row in cells_under(y, radius):
         for column in cells_under(x, radius):
-            if kind_of(level, row * level[WIDTH] + column) == FLOOR:
+            cell = row * level[WIDTH] + column
+            if layout.is_open_floor(level, cell):
                 continue
-            left, bottom, right, top = _solid_box(level, openings, column, row)
-            if left - radius < x < right + radius and bottom - radius < y < top + radius:
-                if dx != 0:
-                    x = left - radius if dx > 0 else right + radius
+            # A box that crosses an edge is in both cells, so the east and north edges are enough.
+            for facing in range(2):
+                left, bottom = column * CELL, row * CELL
+                right, top = left + CELL, bottom + CELL
+                if kind_of(level, cell) != FLOOR:
+                    left, bottom, right, top = _solid_box(level, openings, column, row)
+                elif layout.has_thin_wall(level, cell, facing):
+                    left, bottom = (left, top) if facing else (right, bottom)
                 else:
-                    y = bottom - radius if dy > 0 else top + radius
+                    continue
+                if left - radius < x < right + radius and bottom - radius < y < top + radius:
+                    if dx != 0:
+                        x = left - radius if dx > 0 else right + radius
+                    else:
+                        y = bottom - radius if dy > 0 else top + radius
     return x, y
 
 
@@ -54,4 +69,58 @@ def has_room(level: Level, openings: np.ndarray, x: float, y: float, margin: flo
     """Whether a walking agent can stand here, with this much to spare all round."""
     if not (CELL <= x <= (level[WIDTH] - 1) * CELL and CELL <= y <= (level[HEIGHT] - 1) * CELL):
         return False
-    return pushed_back(level, openings, x, y, 1.0, 0.0, RADIUS + margin)[0] == x
+    return push_back(level, openings, x, y, 1.0, 0.0, RADIUS + margin)[0] == x
+
+
+@inlined
+def _overlap(wall: Record, x: float, y: float, radius: float) -> tuple[float, float, float]:
+    """How deep a box is in a free-standing wall, and the direction of the shortest way out."""
+    half_x, half_y, radius = wall["span_x"] / 2, wall["span_y"] / 2, radius - _FACE_DEPTH
+    dx, dy = x - wall["x"] - half_x, y - wall["y"] - half_y
+    along_x, along_y = radius + abs(half_x) - abs(dx), radius + abs(half_y) - abs(dy)
+    if min(along_x, along_y) <= 0 or not wall["is_present"]:
+        return 0.0, 0.0, 0.0
+    length = math.sqrt(half_x * half_x + half_y * half_y)
+    normal_x, normal_y = -half_y / length, half_x / length
+    gap = dx * normal_x + dy * normal_y
+    across = radius * (abs(normal_x) + abs(normal_y)) - abs(gap)
+    if across <= min(along_x, along_y):
+        return across, math.copysign(1, gap) * normal_x, math.copysign(1, gap) * normal_y
+    if along_x < along_y:
+        return along_x, math.copysign(1, dx), 0.0
+    return along_y, 0.0, math.copysign(1, dy)
+
+
+@kernel
+def depth_in_walls(walls: np.ndarray, x: float, y: float, radius: float) -> float:
+    deepest = 0.0
+    for wall in walls:
+        deepest = max(deepest, _overlap(wall, x, y, radius)[0])
+    return deepest
+
+
+@inner
+def slide_along_walls(
+    agent: Record,
+    level: Level,
+    openings: np.ndarray,
+    walls: np.ndarray,
+    radius: float,
+    from_x: float,
+    from_y: float,
+) -> None:
+    """Push an agent that has just moved from a point out of the free-standing walls."""
+    x, y = agent["x"], agent["y"]
+    for wall in walls:
+        depth, out_x, out_y = _overlap(wall, x, y, radius)
+        if depth > 0:
+            x, y = x + depth * out_x, y + depth * out_y
+            inwards = min(agent["vx"] * out_x + agent["vy"] * out_y, 0.0)
+            agent["vx"], agent["vy"] = agent["vx"] - inwards * out_x, agent["vy"] - inwards * out_y
+    if x != agent["x"] or y != agent["y"]:
+        # In a sharp corner, leaving one wall means entering another, so the agent stays put.
+        allowed = max(depth_in_walls(walls, from_x, from_y, radius), WALL_TOLERANCE)
+        is_wedged = depth_in_walls(walls, x, y, radius) > allowed
+        if is_wedged or not has_room(level, openings, x, y, radius - RADIUS):
+            x, y, agent["vx"], agent["vy"] = from_x, from_y, 0.0, 0.0
+        agent["x"], agent["y"] = x, y

@@ -6,7 +6,8 @@ import numpy as np
 
 from mazelab.jit import inner
 from mazelab.level.layout import Level
-from mazelab.sim.movement.collision import pushed_back
+from mazelab.sim.actions import FORWARD, STRAFE, TURN
+from mazelab.sim.movement.collision import push_back
 from mazelab.sim.movement.walking import turn_by
 from mazelab.sim.state import Record
 
@@ -30,18 +31,22 @@ _RADIANS_PER_UNIT_CREPT = 0.036
 
 
 @inner
-def roll(
-    agent: Record, level: Level, openings: np.ndarray, turn: float, strafe: float, forward: float
-) -> None:
+def roll(agent: Record, level: Level, openings: np.ndarray, control: np.ndarray) -> None:
     """The ball moves before it answers its controls, as the original does."""
+    turn, strafe = np.float64(control[TURN]), np.float64(control[STRAFE])
+    forward = np.float64(control[FORWARD])
+    if agent["tick"] <= agent["held_until"]:
+        agent["vx"] = agent["vy"] = strafe = forward = 0.0
+    elif agent["z"]:
+        agent["z"] = agent["eye_lift"] = 0.0
     cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
     ahead, right = agent["vx"] * cos + agent["vy"] * sin, agent["vx"] * sin - agent["vy"] * cos
     dx, dy = agent["vx"] * _TICK_SECONDS, agent["vy"] * _TICK_SECONDS
     x, y = agent["x"] + dx, agent["y"] + dy
     if dx != 0:
-        agent["x"] = pushed_back(level, openings, x, agent["y"], dx, 0.0, BALL_RADIUS)[0]
+        agent["x"] = push_back(level, openings, x, agent["y"], dx, 0.0, BALL_RADIUS)[0]
     if dy != 0:
-        agent["y"] = pushed_back(level, openings, agent["x"], y, 0.0, dy, BALL_RADIUS)[1]
+        agent["y"] = push_back(level, openings, agent["x"], y, 0.0, dy, BALL_RADIUS)[1]
 
     stops_x, stops_y = agent["x"] != x, agent["y"] != y
     if stops_x or stops_y:

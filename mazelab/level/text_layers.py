@@ -4,15 +4,15 @@ import os
 import re
 
 from mazelab.errors import UsageError
-from mazelab.level.generators.marks import check_marks
+from mazelab.level.marks import Legend, ThinWalls, check_marks, has_thin_walls, split_thin_walls
 from mazelab.level.plan import beside, flood
 
 _HEADINGS = {"[variations]": "variations", "[colours]": "colours", "[colors]": "colours"}
 _WALLS = "*#"
 
 
-def split_layers(text: str, own_marks: str) -> tuple[list[str], dict[str, list[str]]]:
-    """The map's rows, and those of each layer under a heading, without indentation or padding."""
+def split_layers(text: str, legend: Legend) -> tuple[list[str], dict[str, list[str]], ThinWalls]:
+    """The map's rows and those of each other layer, without padding; and its thin walls."""
     sections: dict[str, list[str]] = {"": []}
     lines = sections[""]
     for line in text.lstrip("\ufeff").rstrip("\x1a").replace("\xa0", " ").splitlines():
@@ -33,16 +33,22 @@ def split_layers(text: str, own_marks: str) -> tuple[list[str], dict[str, list[s
     }
     lines = layers.pop("")
     rows = _filled(lines)
-    check_marks(rows, own_marks)
     is_double_spaced = _is_double_spaced(lines)
-    _refuse_spaced_cells(rows)
-    if " " in "".join(rows) or "." not in "".join(rows):  # Otherwise floor is written as dots.
-        is_quoted = not sections[""][0].startswith(" ")  # Such a block's indentation is Python's.
-        spaced = [line for line in lines if line or not is_double_spaced]
-        _refuse_doubtful_spaces(spaced, has_margin=bool(indent) and not is_quoted)
-    return rows, {
-        name: _aligned(name, layer, len(rows), is_double_spaced) for name, layer in layers.items()
+    thin_walls: ThinWalls = []
+    if has_thin_walls(rows, legend):  # Its frame leaves no doubt about any space.
+        rows, thin_walls = split_thin_walls(rows)
+        check_marks(rows, legend.characters)
+    else:
+        check_marks(rows, legend.characters)
+        _refuse_spaced_cells(rows)
+        if " " in "".join(rows) or "." not in "".join(rows):  # Otherwise floor is written as dots.
+            is_quoted = not sections[""][0].startswith(" ")  # Its indentation is then Python's.
+            spaced = [line for line in lines if line or not is_double_spaced]
+            _refuse_doubtful_spaces(spaced, has_margin=bool(indent) and not is_quoted)
+    aligned = {
+        name: _aligned(name, each, len(rows), is_double_spaced) for name, each in layers.items()
     }
+    return rows, aligned, thin_walls
 
 
 def _filled(lines: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mazelab.jit import inlined, inner
+from mazelab.jit import inner
 from mazelab.level.layout import (
     DOOR_COUNT,
     DOOR_H,
@@ -14,11 +14,11 @@ from mazelab.level.layout import (
     door_number,
     kind_of,
 )
-from mazelab.level.plan import KEY_STYLES, PLAIN
+from mazelab.level.plan import PLAIN
 from mazelab.sim.movement.collision import RADIUS, cells_under
 from mazelab.sim.paths import neighbour
-from mazelab.sim.rng import below, shuffle
-from mazelab.sim.state import NO_KEY, OPEN, Record, World
+from mazelab.sim.rng import randint, shuffle
+from mazelab.sim.state import NO_KEY, NONE, OPEN, Record, World
 
 _HOLD_TICKS = 110  # after the last touch, which is 129 after opening for a run straight through
 _FOREVER = -1
@@ -39,6 +39,8 @@ def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.nda
                 holds[number] = _HOLD_TICKS
             elif style == agent["key"] and holds[number] != _FOREVER:
                 holds[number], agent["key"], has_unlocked = _FOREVER, NO_KEY, True
+            elif openings[number] == OPEN and holds[number] == 0:
+                holds[number] = 1  # A door that a trigger shuts waits for the agent to leave.
     for number in range(level[DOOR_COUNT]):
         if holds[number] == 0:
             openings[number] = max(openings[number] - 1, 0)
@@ -48,29 +50,37 @@ def slide_doors(agent: Record, level: Level, openings: np.ndarray, holds: np.nda
     return has_unlocked
 
 
-@inlined
-def take_key(agent: Record, key: Record) -> None:
-    agent["key"] = KEY_STYLES[key["shape"]]
-
-
 @inner
-def unlock_doors(world: World, env: int, rules: Record, style: int) -> None:
-    """Open every door of a colour until the next respawn."""
+def set_doors(world: World, env: int, rules: Record, opened: int, shut: int) -> None:
+    """Open, until the next respawn, or shut every door whose style has a bit in these."""
     for number in range(world.levels[env, DOOR_COUNT]):
-        if door(world.levels[env], number)[1] == style:
+        style = door(world.levels[env], number)[1]
+        if opened >> style & 1:
             world.holds[env, number] = _FOREVER
             if rules["redraw_doors"]:  # Such doors never slide.
                 world.openings[env, number] = OPEN
+        elif shut >> style & 1:
+            world.holds[env, number] = 0
 
 
 @inner
 def redraw_doors(
-    agent: Record, level: Level, openings: np.ndarray, spawn_cell: int, scratch: np.ndarray
+    agent: Record,
+    level: Level,
+    openings: np.ndarray,
+    spawn_cell: int,
+    goal_cell: int,
+    blocked: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Open the shut doors on one random route from goal to spawn, then half of the others."""
+    """Open the shut doors on one random route from goal to spawn, then half of the others.
+
+    The route goes round the cells that `blocked` flags.
+    """
     is_seen, route = scratch[0], scratch[1]
-    is_seen[: cell_count(level)] = 0
-    route[0] = agent["goal_cell"] if agent["goal_cell"] >= 0 else spawn_cell
+    for cell in range(cell_count(level)):
+        is_seen[cell] = blocked[cell]
+    route[0] = spawn_cell if goal_cell == NONE else goal_cell
     is_seen[route[0]] = 1
     length = 1
     while length > 0 and route[length - 1] != spawn_cell:
@@ -79,7 +89,7 @@ def redraw_doors(
             cell = neighbour(level, route[length - 1], direction)
             if not is_seen[cell] and kind_of(level, cell) != WALL:
                 ways += 1
-                chosen = cell if below(agent, ways) == 0 else chosen
+                chosen = cell if randint(agent, ways) == 0 else chosen
         if ways:
             route[length], is_seen[chosen] = chosen, 1
         length += 1 if ways else -1

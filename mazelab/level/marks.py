@@ -1,37 +1,84 @@
-"""What the marks of a text map mean, and whether they make a level that can be played."""
+"""What the marks of a text map mean."""
 
+import re
 import string
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from mazelab.errors import UsageError
 from mazelab.level import plan
-from mazelab.level.plan import (
-    DOOR_STYLES,
-    FENCE,
-    KEY_STYLES,
-    MAX_SIDE,
-    Item,
-    Lock,
-    Place,
-    Plan,
-    flood,
-)
+from mazelab.level.plan import DOOR_STYLES, FENCE, KEY_STYLES, MAX_SIDE, Item, Lock, Place, Plan
 from mazelab.scene import SHAPES
 
 _MEANINGS = {"#": "*", ".": " ", **{mark: mark.upper() for mark in "* PGAHIKB-|pgahikb"}}
-_LEGEND = (
+_USUAL_MARKS = (
     "* or # (wall), space or . (floor), P (spawn), G (goal), A (apple), B (bad object), K (key), "
     "H or I (door), - or | (fence)"
 )
 _FENCES = {"-": "H", "|": "I"}
 _STYLES = {colour[0].upper(): DOOR_STYLES.index(colour) for colour in plan.COLOURS}
-_OWN = "?"  # stands for any of the task's own objects
+_OWN = "?"  # stands for any character that places items
+_ITEMS = {
+    "P": (plan.SPAWN, 0),
+    "G": (plan.GOAL, plan.GOAL_SHAPE),
+    "A": (plan.CANDIDATE, plan.APPLE_SHAPE),
+    "B": (plan.BAD, SHAPES.index("hat")),
+}
+
+ThinWalls = list[tuple[Place, int]]  # `Plan.thin_walls`
 
 
-def read_marks(lines: list[str], layers: Mapping[str, list[str]], own_marks: str) -> Plan:
-    """Read lines that `check_marks` has passed. The task's own marks override the usual ones."""
+class Legend(NamedTuple):
+    """What a task adds to the usual marks, or puts in their place."""
+
+    own_marks: str = ""  # of its objects
+    shorthands: Mapping[str, str] = {}  # a character, and the marks that it stands for
+
+    @property
+    def characters(self) -> str:
+        return self.own_marks + "".join(self.shorthands)
+
+    def items_of(self, character: str) -> list[tuple[int, int]]:
+        """The role and the shape of each."""
+        marks = self.shorthands.get(character, character)
+        if len(character) != 1 or not set(marks) <= {*_ITEMS, *self.own_marks}:
+            raise UsageError(
+                f"level.legend must give one character some of P, G, A, B and the objects' marks, "
+                f"not {character!r} = {marks!r}."
+            )
+        return [(plan.OBJECT, ord(m)) if m in self.own_marks else _ITEMS[m] for m in marks]
+
+
+def has_thin_walls(rows: list[str], legend: Legend) -> bool:
+    return "+" not in legend.characters and bool(re.match(r"\+[- ]\+", rows[0]))
+
+
+def split_thin_walls(drawing: list[str]) -> tuple[list[str], ThinWalls]:
+    """The cells of a map that is drawn with + at their corners, and the walls between them."""
+    width = max(map(len, drawing))
+    if len(drawing) % 2 == 0 or width % 2 == 0 or len(drawing) < 3:
+        raise UsageError("A map with thin walls needs + at its four corners, around some cells.")
+    drawing, walls = [line.ljust(width) for line in drawing], []
+    for (row, column), mark in _cells(drawing):
+        allowed = ("+ ", "- ", "| ", "")[2 * (row % 2) + column % 2]
+        if (allowed and mark not in allowed) or (not allowed and mark in "+-|HIhi"):
+            expected = f"{allowed[0]} or a space" if allowed else "a cell, with no door or fence"
+            raise UsageError(
+                f"The map has thin walls, so {_where((row, column))} is for {expected}, "
+                f"not {mark!r}."
+            )
+        if mark in "|-" and 0 < column < width - 1 and 0 < row < len(drawing) - 1:
+            walls.append(((row // 2, (column - 1) // 2), int(mark == "-")))
+    return [line[1::2] for line in drawing[1::2]], walls
+
+
+def read_marks(
+    lines: list[str], layers: Mapping[str, list[str]], legend: Legend, thin_walls: ThinWalls
+) -> Plan:
+    """Read lines that `check_marks` has passed."""
     height, width = len(lines), max(map(len, lines))
-    meanings = _MEANINGS | dict.fromkeys(own_marks, _OWN)
+    items = {character: legend.items_of(character) for character in legend.characters}
+    meanings = _MEANINGS | dict.fromkeys(items, _OWN)
     rows = ["".join(map(meanings.__getitem__, line)).ljust(width, "*") for line in lines]
     variations, colours = (
         _letters(name, layers.get(name + "s", []), height, width)
@@ -39,34 +86,34 @@ def read_marks(lines: list[str], layers: Mapping[str, list[str]], own_marks: str
     )
     _check_colours(rows, colours)
     _check_doors(rows)
-    _check_reachable(rows)
 
     edges = rows[0], rows[-1], [row[0] for row in rows], [row[-1] for row in rows]
     top, bottom, left, right = (int(set(edge) != {"*"}) for edge in edges)
     height, width = top + height + bottom, left + width + right
     _check_size(height, width)
-    walled = Plan([], offset=(left, bottom))
+    walled = Plan([], offset=(left, bottom), rows_added_above=top)
+    for (row, column), facing in thin_walls:
+        if "*" not in (rows[row][column], rows[row - facing][column + 1 - facing]):
+            walled.thin_walls.append(((row + top, column + left), facing))
     entities, themes = ([[fill] * width for _ in range(height)] for fill in "*.")
     for (row, column), mark in _cells(rows):
         place = row + top, column + left
         style = _STYLES.get(colours.get((row, column), ""))
-        if item := _item(mark, style, lines[row][column : column + 1]):
-            walled.items.append(Item(*plan.centre(place, height), *item))
-        elif mark in _FENCES or style:
+        if mark == _OWN:
+            found = items[lines[row][column]]
+        elif mark == "K":
+            found = [(plan.KEY, KEY_STYLES.index(style or _STYLES["R"]))]
+        else:
+            found = [_ITEMS[mark]] if mark == "B" else []
+        walled.items += [Item(*plan.centre(place, height), *item) for item in found]
+        if mark in _FENCES or (style and mark != "K"):
             walled.locks[place] = Lock(style or FENCE)
-        entities[place[0]][place[1]] = " " if item else _FENCES.get(mark, mark)
+        entities[place[0]][place[1]] = " " if mark in _OWN + "KB" else _FENCES.get(mark, mark)
         themes[place[0]][place[1]] = variations.get((row, column), ".")
     walled.rows, walled.variations = (list(map("".join, layer)) for layer in (entities, themes))
+    if "P" not in "".join(rows) and all(item.role != plan.SPAWN for item in walled.items):
+        raise UsageError("The map has no spawn: put a P on at least one floor cell.")
     return walled
-
-
-def _item(mark: str, style: int | None, written: str) -> tuple[int, int] | None:
-    """The role and look of a mark that a plan's rows cannot hold."""
-    if mark == "K":
-        return plan.KEY, KEY_STYLES.index(style or _STYLES["R"])
-    if mark == "B":
-        return plan.BAD, SHAPES.index("hat")
-    return (plan.OBJECT, ord(written)) if mark == _OWN else None
 
 
 def _cells(rows: list[str]) -> Iterator[tuple[Place, str]]:
@@ -97,7 +144,7 @@ def check_marks(lines: list[str], own_marks: str) -> None:
                 hint = " If the first lines are a header or a title, remove them."
             raise UsageError(
                 f"Ambiguous character {mark!r} at {_where(place)}.{hint} "
-                f"Use {_LEGEND}, or the mark of one of the task's objects."
+                f"Use {_USUAL_MARKS}, or the mark of one of the task's objects."
             )
 
 
@@ -131,15 +178,3 @@ def _check_doors(rows: list[str]) -> None:
                     f"The door {mark} at {_where((r, c))} is the wrong way round: "
                     "H is crossed up and down, and I left and right."
                 )
-
-
-def _check_reachable(rows: list[str]) -> None:
-    marks = dict(_cells(rows))
-    spawns = [place for place, mark in marks.items() if mark == "P"]
-    if not spawns:
-        raise UsageError("The map has no spawn: put a P on at least one floor cell.")
-    reached = flood(marks, spawns, "*-|")
-    for place, mark in marks.items():
-        if mark in "GA" and place not in reached:
-            name = "goal" if mark == "G" else "apple"
-            raise UsageError(f"The {name} at {_where(place)} is unreachable from every spawn.")

@@ -1,1 +1,0 @@
-"""One module for each family of rules. `table.py` holds their settings."""
