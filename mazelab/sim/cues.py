@@ -12,7 +12,7 @@ def draw_cue(agent: Record, entities: np.ndarray, rules: Record, passed_over: np
     """Cue one of the targets that are left: if possible, one whose bit is not in `passed_over`."""
     left = np.uint64(0)
     for entity in entities[: agent["entity_count"]]:
-        if entity["is_present"] and rules["kinds"][entity["kind"]]["cue"]:
+        if entity["is_present"] and rules["kinds"][entity["kind"]]["is_target"]:
             left |= np.uint64(1) << np.uint64(entity["kind"])
     if left & ~passed_over:
         left &= ~passed_over
@@ -22,7 +22,15 @@ def draw_cue(agent: Record, entities: np.ndarray, rules: Record, passed_over: np
         if left >> np.uint64(number) & np.uint64(1):
             seen += 1
             if randint(agent, seen) == 0:
-                agent["target"], agent["border"] = number, rules["kinds"][number]["cue"]
+                agent["target"] = number
+    for entity in entities[: agent["entity_count"]]:
+        if entity["kind"] == agent["target"]:
+            agent["border"] = look_of(rules, entity)["cue"]
+
+
+@inlined
+def look_of(rules: Record, entity: Record) -> Record:
+    return rules["looks"][rules["kinds"][entity["kind"]]["first_look"] + entity["look"]]
 
 
 @inlined

@@ -95,6 +95,7 @@ def begin_trial(world: World, env: int, rules: Record, scratch: np.ndarray) -> i
 def _draw_looks(agent: Record, entities: np.ndarray, rules: Record, for_trial: bool) -> None:
     """Draw the looks that last an episode, or else a trial. A kind's entities share theirs."""
     entities = entities[: agent["entity_count"]]
+    taken = 0  # Shuffled targets have the same looks, and this has a bit for each that one has.
     for follows in range(2):  # A look that follows another is drawn after it.
         for number in range(rules["object_count"]):
             kind = rules["kinds"][number]
@@ -107,6 +108,10 @@ def _draw_looks(agent: Record, entities: np.ndarray, rules: Record, for_trial: b
                 look = entity["look"] if entity["kind"] == kind["look_source"] else look
             if kind["look_rule"] != LIKE and count > 1:
                 look = (look + follows + randint(agent, count - follows)) % count
+            if rules["shuffles_targets"] and kind["is_target"]:
+                while taken >> look & 1:
+                    look = randint(agent, count)
+                taken |= 1 << look
             drawn = rules["looks"][kind["first_look"] + look]
             for entity in entities:
                 if entity["kind"] == number:

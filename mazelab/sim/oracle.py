@@ -115,6 +115,7 @@ def _head_for(
     error = math.atan2(y - agent["y"], x - agent["x"]) - agent["yaw"]
     error = (error + math.pi) % math.tau - math.pi
     per_step = (TURN_RATE / TICKS_PER_SECOND if rolls else TURN_PER_TICK) * ticks
+    per_step *= view.rules["ball"]["pace"]
     advances = abs(error) < max(_ROLL_WITHIN if rolls else _WALK_WITHIN, finest_turn * per_step)
     # Coasting and turning carry the agent off its line, so near a hazard it aims first.
     ahead_x = agent["x"] + 0.15 * agent["vx"] + 20 * math.cos(agent["yaw"])

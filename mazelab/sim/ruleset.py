@@ -10,6 +10,7 @@ import numpy as np
 from mazelab.level import plan
 from mazelab.scene import SHAPES, Sprite
 from mazelab.sim.effects import EFFECTS
+from mazelab.sim.movement.rolling import BALL
 
 MAX_OBJECTS, MAX_TRIGGERS, MAX_LOOKS, MAX_POINTS = 64, 192, 512, 1024
 MAX_LIFT = 400
@@ -44,20 +45,20 @@ KIND = np.dtype(
         ("extent", "i4"),
         *((name, "i4") for name in ("first_trigger", "end_trigger")),
         ("group", "i4"),  # LAST comes when no entity of this group is left
-        ("cue", "u4"),  # the RGBA bytes of the border that names it; 0 if it is no target
         ("variants", "u4"),  # a bit for each variant of the task that has it
         *((name, "i4") for name in ("placement", "mark", "first_point", "end_point", "disc")),
         *((name, "i4") for name in ("count", "count_on_own_map")),
         *((name, "i4") for name in ("look_rule", "look_source", "first_look", "end_look")),
         ("theme", "i4"),
         ("height", "f4"),
-        *((name, "?") for name in ("is_wall", "starts_present")),
+        *((name, "?") for name in ("is_wall", "is_target", "starts_present")),
         ("is_barrier", "?"),  # Touching it takes the agent away, so it cannot be walked through.
         *((name, "?") for name in ("moves_each_trial", "changes_each_trial")),
     ],
     align=True,
 )
-LOOK = np.dtype([("shape", "i4"), ("sprite", "i4")])
+# A target's look has its colour, and that of the border that names it, as RGBA bytes.
+LOOK = np.dtype([("shape", "i4"), ("sprite", "i4"), ("colour", "u4"), ("cue", "u4")])
 POINT = np.dtype([(name, "i2") for name in ("x", "y", "span_x", "span_y")])
 RULES = np.dtype(
     [
@@ -69,7 +70,8 @@ RULES = np.dtype(
         ("unmarked_count", "i4"),  # the most entities that stand on no mark of the level's
         ("spawn_points", "i4"),  # They come first among the points. Without any, P marks are used.
         *((name, "?") for name in ("rolls", "redraw_doors", "has_targets")),
-        *((name, "?") for name in ("draws_barriers", "varies_each_trial")),
+        *((name, "?") for name in ("draws_barriers", "varies_each_trial", "shuffles_targets")),
+        ("ball", BALL),
         ("kinds", KIND, BUILT_IN + plan.OBJECT),
         ("triggers", TRIGGER, MAX_TRIGGERS),
         ("looks", LOOK, MAX_LOOKS),

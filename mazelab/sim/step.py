@@ -146,7 +146,7 @@ def _move(world: World, env: int, rules: Record, control: np.ndarray) -> None:
     if control[LOOK_DOWN]:
         look_down(agent, np.float64(control[LOOK_DOWN]))
     if rules["rolls"]:
-        roll(agent, level, openings, control)
+        roll(agent, level, openings, control, rules["ball"])
     else:
         walk(agent, level, openings, control)
     if agent["wall_count"]:

@@ -29,7 +29,7 @@ def is_near(agent: Record, entity: Record) -> bool:
 @inlined
 def event_on_arrival(agent: Record, entity: Record, kind: Record) -> int:
     """Arriving at a target is WRONG while another is cued, and nothing while none is."""
-    if not kind["cue"] or agent["target"] == entity["kind"]:
+    if not kind["is_target"] or agent["target"] == entity["kind"]:
         return ARRIVAL
     return NONE if agent["target"] == NONE else WRONG
 
@@ -60,7 +60,7 @@ def meet_entity(world: World, env: int, rules: Record, entity: Record) -> float:
         return 0.0
     if event != STAY:
         entity["arrival_tick"], entity["events"] = agent["tick"], 1 << event
-    if event == ARRIVAL and kind["cue"]:
+    if event == ARRIVAL and kind["is_target"]:
         agent["target"] = NONE
 
     reward, stayed = 0.0, agent["tick"] - entity["arrival_tick"]

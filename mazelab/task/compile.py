@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from mazelab.level.plan import CELL
 from mazelab.scene import SHAPES, THEMES, Sprite
 from mazelab.sim import ruleset
 from mazelab.sim.effects import EFFECTS
+from mazelab.sim.movement.rolling import make_ball
 from mazelab.sim.ruleset import BUILT_IN, EVENTS, RULES, Ruleset
 from mazelab.sim.state import HIDDEN, TICKS_PER_SECOND, ticks_in
 from mazelab.support.checks import one_of
@@ -91,7 +93,7 @@ class _Compiler:
 
     def _settings(self, kinds: list[Row]) -> Row:
         rules, spawn = self._file.rules, self._file.spawn
-        if rules.cue_seconds and not any(kind["cue"] for kind in kinds):
+        if rules.cue_seconds and not any(kind["is_target"] for kind in kinds):
             raise UsageError("rules.cue_seconds needs an object with target = true.")
         fixed = [
             (kind["end_point"] - kind["first_point"]) * (kind["placement"] == ruleset.ON_POINTS)
@@ -99,6 +101,8 @@ class _Compiler:
         ]
         return {name: value for name, value in rules if name in (RULES.names or ())} | {
             "rolls": rules.rolls,
+            "ball": make_ball(rules.pace),
+            "shuffles_targets": self._file.shuffles_targets,
             "heading": to_radians(spawn.heading or 0),
             "heading_spread": math.pi if spawn.heading is None else math.radians(spawn.spread),
             "spawn_points": len(spawn.at),
@@ -109,7 +113,7 @@ class _Compiler:
             "object_count": len(kinds),
             "wall_count": sum(n for n, kind in zip(fixed, kinds, strict=True) if kind["is_wall"]),
             "unmarked_count": sum(fixed) + sum(kind["count"] for kind in kinds),
-            "has_targets": any(kind["cue"] for kind in kinds),
+            "has_targets": any(kind["is_target"] for kind in kinds),
             "draws_barriers": any(
                 kind["is_barrier"] and kind["placement"] == ruleset.ON_MARKS and kind["count"]
                 for kind in kinds
@@ -156,7 +160,7 @@ class _Compiler:
             raise UsageError("It could block the way, so to move each trial it needs places in at.")
         return kind | {
             "group": number,
-            "cue": _to_cue(each.colour[0]) if each.target else 0,
+            "is_target": each.target,
             "variants": sum(1 << variant for variant in only) or _EVERY_VARIANT,
             "starts_present": each.present,
             "is_wall": each.is_wall,
@@ -223,6 +227,9 @@ class _Compiler:
             if is_visible and not each.is_wall:
                 number = self._sprites.setdefault(sprite, len(self._sprites) + 1)
             looks.append({"shape": SHAPES.index(sprite.shape), "sprite": number})
+            if each.target and sprite.colour:
+                looks[-1]["colour"] = _to_word(sprite.colour)
+                looks[-1]["cue"] = _to_word([int(_CUE_BRIGHTNESS * c) for c in sprite.colour])
         kind: Row = {"changes_each_trial": each.new_look == "trial"}
         kind["first_look"], kind["end_look"] = self._append("looks", looks)
         if name := each.looks_like or each.looks_unlike:
@@ -270,8 +277,8 @@ def _to_reach(reach: Any) -> Row:
     return box | {"top": math.inf, "extent": math.ceil(max(across, deep))}
 
 
-def _to_cue(colour: tuple[int, int, int]) -> int:
-    return int.from_bytes(bytes([*(int(_CUE_BRIGHTNESS * c) for c in colour), 255]), "little")
+def _to_word(colour: Sequence[int]) -> int:
+    return int.from_bytes(bytes([*colour, 255]), "little")
 
 
 def _to_point(point: Point) -> Row:

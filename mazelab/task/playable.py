@@ -298,7 +298,7 @@ class _Checker:
     def _is_permanent(self, number: int) -> bool:
         """Whether every trial starts with it in the same place, and it always acts the same."""
         kind, every = self.rules["kinds"][number], (1 << self.rules["variant_count"].item()) - 1
-        is_fixed = kind["placement"] in (kinds.ON_MARKS, kinds.ON_POINTS) and not kind["cue"]
+        is_fixed = kind["placement"] in (kinds.ON_MARKS, kinds.ON_POINTS) and not kind["is_target"]
         return is_fixed and kind["starts_present"] and kind["variants"] & every == every
 
     def _pays(self, number: int) -> bool:

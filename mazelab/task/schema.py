@@ -249,8 +249,8 @@ class Object(Schema):
             raise UsageError(
                 'touch = "unlock" goes with unlocks, the colour of the doors that it opens.'
             )
-        if self.target and len(self.colour) != 1:
-            raise UsageError("A target needs a colour, and only one, which its cue shows.")
+        if self.target and not self.colour:
+            raise UsageError("A target needs a colour, which its cue shows.")
         if self.is_wall or self.panel:
             allowed = _WALL_KEYS if self.is_wall else _PANEL_KEYS
             if extra := sorted(given - allowed) or sorted(events - {"spawn"}):
@@ -297,6 +297,7 @@ class Rules(Schema):
     redraw_doors: bool = False
     cue_seconds: Seconds = 0.0  # 0 shows the cue all the time
     movement: Literal["walk", "roll"] = "walk"  # as in DeepMind Lab, or as in Memory Maze
+    pace: float = Field(1.0, ge=0.25, le=1)  # Below 1, a ball moves in slow motion.
     variants: Names = ()
     new_variant: Period = "episode"
 
@@ -308,6 +309,8 @@ class Rules(Schema):
     def _check(self) -> Self:
         if len(self.variants) > 32 or len(set(self.variants)) < len(self.variants):
             raise UsageError("rules.variants must be at most 32 different names.")
+        if self.pace != 1 and not self.rolls:
+            raise UsageError('rules.pace needs rules.movement = "roll".')
         if "new_variant" in self.model_fields_set and not self.variants:
             raise UsageError("rules.new_variant needs rules.variants.")
         return self
@@ -360,6 +363,27 @@ class TaskFile(Schema):
         own = [key for key in self.objects if len(key) == 1]
         shared = [each.at for each in self.objects.values() if isinstance(each.at, str)]
         return "".join(dict.fromkeys(own + shared))
+
+    @property
+    def shuffles_targets(self) -> bool:
+        """Whether each episode deals the targets their colours, from a list that they share."""
+        return any(each.target and len(each.colour) > 1 for each in self.objects.values())
+
+    @model_validator(mode="after")
+    def _check_targets(self) -> Self:
+        targets = [each for each in self.objects.values() if each.target]
+        if self.shuffles_targets and not all(
+            each.colour == targets[0].colour
+            and len(targets) <= len(set(each.colour)) == len(each.colour) <= 32
+            and len(each.shape + each.picture) <= 1
+            and each.new_look == "episode"
+            for each in targets
+        ):
+            raise UsageError(
+                "To shuffle the targets' colours each episode, give every target one shape and "
+                "the same list of different colours: at least one for each target, and at most 32."
+            )
+        return self
 
     @field_validator("objects")
     @classmethod
