@@ -64,6 +64,14 @@ class _SturdyCache(caching.FunctionCache):
     numba updates its one index without a lock, and can hand a process another's machine code.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba would keep each installation's kernels apart, though their sources are the same.
+        if os.path.dirname(self._cache_path) == numba.config.CACHE_DIR:
+            folder = os.path.join(numba.config.CACHE_DIR, function.__module__)
+            self._cache_path: str = folder
+            self._impl.locator._cache_path = folder
+
     def load_overload(self, sig: object, target_context: Any) -> Any:
         with contextlib.suppress(Exception):  # A damaged file can raise anything.
             self._choose_index(sig, target_context.codegen())

@@ -3,6 +3,7 @@
 import errno
 import importlib.util
 import os
+import shutil
 import sys
 
 import pytest
@@ -16,10 +17,11 @@ from mazelab import jit
 def fresh(tmp_path, monkeypatch):
     """Gives the kernel as a new process would find it."""
     monkeypatch.setattr(jit, "_cache_folder", lambda module: str(tmp_path))
-    source = tmp_path / "doubling.py"
-    source.write_text("from mazelab.jit import kernel\n@kernel\ndef double(x): return 2 * x\n")
+    original = tmp_path / "doubling.py"
+    original.write_text("from mazelab.jit import kernel\n@kernel\ndef double(x): return 2 * x\n")
 
-    def fresh():
+    def fresh(installation=None):
+        source = shutil.copy2(original, installation) if installation else original
         spec = importlib.util.spec_from_file_location("doubling", source)
         module = importlib.util.module_from_spec(spec)
         monkeypatch.setitem(sys.modules, "doubling", module)
@@ -41,6 +43,11 @@ def test_a_damaged_file_is_replaced(fresh, tmp_path, pattern, length):
     os.truncate(next(tmp_path.rglob(pattern)), length)
     assert not is_cached(fresh())
     assert is_cached(fresh())
+
+
+def test_installations_of_the_same_source_share_their_kernels(fresh, tmp_path_factory):
+    assert not is_cached(fresh())
+    assert is_cached(fresh(tmp_path_factory.mktemp("elsewhere")))
 
 
 def test_a_full_disk_costs_one_warning(fresh, monkeypatch, caplog):
