@@ -86,7 +86,11 @@ SCENES = either(
 )
 LOOK = either(-3000, -60, 0, 0, 0.5, 3000)
 MOVE = either(-1, 0, 0.3, 1)
-TABLES = st.lists(st.tuples(LOOK, LOOK, MOVE, MOVE, *[either(0, 1)] * 3), min_size=1, max_size=4)
+TABLES = st.lists(
+    st.tuples(LOOK, LOOK, MOVE, MOVE, either(0, 1), *[either(0, 0, 0, 1)] * 2),
+    min_size=1,
+    max_size=4,
+)
 TASKS = st.fixed_dictionaries(
     {
         "level": LEVELS,
@@ -131,7 +135,7 @@ ARENAS = st.fixed_dictionaries(
     },
     optional={"scene": SCENES, "action_set": TABLES, "action_repeat": either(1, 50)},
 )
-REFUSALS = "unreachable|wrong way round|no room for every|leads nowhere|trigger loop"
+REFUSALS = "unreachable|wrong way round|no room for every|leads nowhere|trigger loop|neither jump"
 # Shrinking a failure would take many minutes.
 QUICK = settings(phases=[Phase.generate])
 

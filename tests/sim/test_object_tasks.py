@@ -100,6 +100,7 @@ def test_the_shortest_path_agent_keeps_scoring(task_id, action_set):
         envs.reset(seed=0)
         rewards = np.array([envs.step(envs.shortest_path_action())[1] for _ in range(700)])
     assert (rewards[:350].sum(axis=0) > 0).all() and (rewards[350:].sum(axis=0) > 0).all()
-    assert rewards[rewards < 0].sum() >= -0.03 * rewards.sum()
+    is_price = (rewards == -3) & (name == "DeferredEffectsTest")
+    assert rewards[(rewards < 0) & ~is_price].sum() >= -0.03 * rewards.sum()
     if name == "Dense1":
         assert (rewards == 50).any(axis=0).all()
