@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mazelab.env.single import MazeEnv
     from mazelab.env.vector import MazeVectorEnv
     from mazelab.evaluation import evaluate
-    from mazelab.render.classes import SEGMENTATION_CLASSES
+    from mazelab.render.renderer import SEGMENTATION_CLASSES
     from mazelab.task.load import load_task, save_task, task_id
     from mazelab.video.recorder import Recorder
 
@@ -34,7 +34,7 @@ __all__ = [
 
 # These need numba, which is loaded only once one of them is used.
 _HOMES = {
-    "SEGMENTATION_CLASSES": "mazelab.render.classes",
+    "SEGMENTATION_CLASSES": "mazelab.render.renderer",
     "MazeEnv": "mazelab.env.single",
     "MazeVectorEnv": "mazelab.env.vector",
     "Recorder": "mazelab.video.recorder",

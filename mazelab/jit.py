@@ -6,13 +6,14 @@ import hashlib
 import logging
 import os
 import sys
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import platformdirs
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 
 from mazelab.errors import UsageError
 
@@ -25,13 +26,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels never allocate, so they run without numba's reference counting, whose atomic
 # updates would slow inner calls and make threads contend.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    return _cache(function, numba.njit(**_OPTIONS)(function))
+
+
+def bindable(function: F) -> F:
+    """Like `kernel`, for a function that is called only as a `mazelab.bound.Bound`."""
+    return _cache(function, numba.njit(**_INNER_OPTIONS)(function))
+
+
+def _cache(function: F, compiled: Any) -> F:
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
     with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in each process.
         compiled._cache = _SturdyCache(function)
@@ -39,23 +48,56 @@ def kernel(function: F) -> F:
     return compiled
 
 
-def unchecked(compiled: F, *example: object) -> F:
-    """A kernel for arguments of exactly the example's types, which it then takes on trust.
-
-    Checking the types of some thirty arrays takes about as long as drawing a frame.
-    """
-    dispatcher: Any = compiled
-    return dispatcher.compile(tuple(map(numba.typeof, example)))
-
-
 def inner(function: F) -> F:
     """Compile a function that only other kernels call."""
-    return numba.njit(**_INNER_OPTIONS)(function)
+    return numba.njit(**_INNER_OPTIONS, pipeline_class=_InnerCompiler)(function)
 
 
 def inlined(function: F) -> F:
     """Like `inner`, for small functions in hot loops."""
-    return numba.njit(**_INNER_OPTIONS, forceinline=True)(function)
+    return numba.njit(**_INNER_OPTIONS, pipeline_class=_InnerCompiler, forceinline=True)(function)
+
+
+class _InnerLibrary(codegen.JITCodeLibrary):
+    """Keeps a function as plain LLVM, for the kernels that call it to optimise.
+
+    numba would optimise it and make machine code of it, with all that it calls, and do so again
+    for each caller on the way up. That doubles the time of LLVM.
+    """
+
+    codegen = types.SimpleNamespace(set_env=lambda name, env: None)  # There is no machine code.
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _get_module_for_linking(self) -> Any:
+        """This function and all that it calls, which only a kernel asks for."""
+        if self._shared_module is None:
+            whole, libraries = codegen.JITCodeLibrary(self._codegen, self.name), [self]
+            for library in libraries:
+                if isinstance(library, _InnerLibrary):
+                    whole._final_module.link_in(library._final_module, preserve=True)
+                    callees = dict.fromkeys(library._linking_libraries)
+                    libraries += [callee for callee in callees if callee not in libraries]
+            for library in libraries:  # numba's own functions link only after their callers.
+                if not isinstance(library, _InnerLibrary):
+                    whole._final_module.link_in(library._get_module_for_linking(), preserve=True)
+            whole._finalized = True
+            self._shared_module: Any = whole._get_module_for_linking()
+        return self._shared_module
+
+
+class _InnerCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _InnerLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        return super().define_pipelines()
 
 
 class _SturdyCache(caching.FunctionCache):
@@ -110,9 +152,9 @@ def _cache_folder(module: str) -> str:
     # this module's kernels may call.
     digest = hashlib.blake2b(digest_size=6)
     package = Path(__file__).parent
-    patterns = ["jit.py", "scene.py", "level/*.py", "sim/**/*.py"]
+    patterns = ["jit.py", "bound.py", "scene.py", "level/*.py", "sim/**/*.py"]
     if not module.startswith(("mazelab.level", "mazelab.sim")):
-        patterns += "render/*.py", "render/cpu/**/*.py", "env/stepper.py"
+        patterns += "render/*.py", "render/[!l]*/**/*.py", "env/stepper.py"
     for pattern in patterns:
         for source in sorted(package.glob(pattern)):
             digest.update(source.read_bytes())

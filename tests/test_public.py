@@ -24,6 +24,7 @@ LAYERS = [
     "catalog",
     "support",
     "jit",
+    "bound",
     "scene",
     "level",
     "sim",

@@ -33,7 +33,7 @@ def phases(arguments: dict[str, Any], steps: int) -> dict[str, float]:
         envs.action_space.seed(0)
         envs.step(envs.action_space.sample())
         batch: Any = envs._groups[0]
-        seconds = batch.observer._renderer.seconds = {}
+        seconds = batch.observer.stepper.renderer.seconds = {}
         for _ in range(steps):
             envs.step(envs.action_space.sample())
     return {name: 1000 * total / steps for name, total in seconds.items()}

@@ -8,8 +8,8 @@ from mazelab.catalog import CUSTOM
 from mazelab.env.options import frame_side, read_options
 from mazelab.env.single import MazeEnv
 from mazelab.level.source import SPLITS
+from mazelab.render.config import SKIES
 from mazelab.render.looks.choice import LOOK_NAMES
-from mazelab.render.optics import SKIES
 from mazelab.task.definition import Task
 
 TASK_HELP = "a task's id, name, scenario or DeepMind Lab level; a .toml task file; or a map's file"

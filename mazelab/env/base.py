@@ -27,8 +27,8 @@ from mazelab.env.window import Window
 from mazelab.errors import UsageError
 from mazelab.level.plan import Plan
 from mazelab.level.textmap import MapLike
-from mazelab.render.base import Frames
-from mazelab.render.choice import Choice, choose
+from mazelab.render.choice import RendererChoice, choose
+from mazelab.render.renderer import Frames
 from mazelab.sim.state import TICKS_PER_SECOND
 from mazelab.support.processes import interrupts_deferred
 from mazelab.task.definition import Task
@@ -192,7 +192,7 @@ class BaseEnv(abc.ABC):
         built = vars(self).keys() - before | {"_built"}
         self._built = {name: None if name[0] == "_" else getattr(self, name) for name in built}
 
-    def _configure(self, options: Options, count: int, cores: int) -> Choice:
+    def _configure(self, options: Options, count: int, cores: int) -> RendererChoice:
         self._options, self._mix = options, Mix(options, count)
         pixels = count * options.width * options.height
         choice = choose(options.renderer, options.devices, pixels, cores)
@@ -205,7 +205,7 @@ class BaseEnv(abc.ABC):
         self.metadata = METADATA | {"render_fps": TICKS_PER_SECOND / options.action_repeat}
         self.action_names = options.action_set.names
         self.action_table = np.array(options.action_set.rows) if self.action_names else None
-        self.intrinsics = options.optics.intrinsics
+        self.intrinsics = options.render_config.intrinsics
         return choice
 
     def _set_next(

@@ -10,9 +10,10 @@ from mazelab.env.options import Options
 from mazelab.env.resets import Start
 from mazelab.env.snapshot import Saved
 from mazelab.env.spaces import new_frames
+from mazelab.env.stepper import Stepper
 from mazelab.level.plan import Plan
 from mazelab.level.store.supply import LevelSupply
-from mazelab.render.base import Frames, Renderer
+from mazelab.render.renderer import Frames, Renderer
 from mazelab.sim import oracle, saved
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import NONE, RUNNING
@@ -57,7 +58,12 @@ class Batch(Group):
     """`envs` is this batch's slice of the whole env, whose batches may share a supply."""
 
     def __init__(
-        self, options: Options, envs: slice, renderer: Renderer, supply: LevelSupply
+        self,
+        options: Options,
+        envs: slice,
+        renderer: Renderer,
+        supply: LevelSupply,
+        threads: int = 1,
     ) -> None:
         self._everyone = np.arange(envs.stop - envs.start)
         self.simulation = Simulation(len(self._everyone), options.action_repeat)
@@ -65,7 +71,7 @@ class Batch(Group):
         dealt = (envs.start + self._everyone) % len(options.tasks)
         self.simulation.world.agents["next_task"] = dealt
         self._tasks: list[Task] = []
-        self.observer = Observer(options, self.simulation, self._tasks, renderer)
+        self.observer = Observer(options, Stepper(self.simulation, renderer, threads), self._tasks)
         self._options, self._supply, self._first_env = options, supply, envs.start
         self._listed = np.array(options.levels, np.int64)
         self._next_plans: list[Plan | None] = [None] * len(self._everyone)

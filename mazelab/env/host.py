@@ -9,8 +9,8 @@ from mazelab.env.options import Options
 from mazelab.env.spaces import new_frames, observation_boxes
 from mazelab.env.vector_options import VectorOptions
 from mazelab.level.store.supply import LevelSupply
-from mazelab.render.base import Frames
-from mazelab.render.choice import Choice, make_renderer
+from mazelab.render.choice import RendererChoice, make_renderer
+from mazelab.render.renderer import Frames
 
 
 class Host(Protocol):
@@ -35,11 +35,17 @@ class LocalHost:
 
     is_spent = False
 
-    def __init__(self, options: Options, vector: VectorOptions, choice: Choice) -> None:
+    def __init__(self, options: Options, vector: VectorOptions, choice: RendererChoice) -> None:
         boxes = observation_boxes(options)
         self._supply = supply = LevelSupply(options.cache_dir)
         self.groups = [
-            Batch(options, envs, make_renderer(choice, 0, options.optics, vector.threads), supply)
+            Batch(
+                options,
+                envs,
+                make_renderer(choice, 0, options.render_config),
+                supply,
+                vector.threads,
+            )
             for envs in vector.groups
         ]
         self.stats = supply.stats

@@ -1,6 +1,5 @@
 """Views of the one env in a simulation, which leave its episode as it is."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +8,12 @@ from mazelab.env.options import Options, frame_side
 from mazelab.level import layout, plan
 from mazelab.level.plan import CELL
 from mazelab.render.cpu.renderer import CpuRenderer
-from mazelab.render.overlays import Overlays
 from mazelab.render.top_down import draw_top_down
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import OPEN
 from mazelab.task.definition import Task
 
 FIRST = np.zeros(1, np.int64)
-_overlays = functools.lru_cache(maxsize=4)(Overlays)
 
 
 class Entity(NamedTuple):
@@ -30,11 +27,8 @@ class Entity(NamedTuple):
 
 def first_person(simulation: Simulation, width: int, height: int, options: Options) -> np.ndarray:
     frames = blank_frame(width, height)
-    optics = options.optics._replace(width=width, height=height)
-    renderer = CpuRenderer(optics)
-    renderer.start(simulation, FIRST, {"rgb": frames})
-    renderer.finish()
-    _overlays(optics, options.noisy_tv).draw(simulation.world.agents, FIRST, frames)
+    config = options.render_config._replace(width=width, height=height)
+    CpuRenderer(config).draw(simulation, FIRST, {"rgb": frames})
     return frames[0]
 
 

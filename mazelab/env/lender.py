@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from gymnasium.spaces import Box
 
-from mazelab.render.base import Frames
+from mazelab.render.renderer import Frames
 
 SLOTS = (1, 2)  # Enough for a caller that keeps one step's frames while it takes the next.
 

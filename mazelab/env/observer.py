@@ -8,25 +8,18 @@ from mazelab.env import frame_stack
 from mazelab.env.options import Options
 from mazelab.env.probes import PROBES, fill_probes
 from mazelab.env.spaces import observation_boxes
-from mazelab.render.base import Frames, Renderer
-from mazelab.render.overlays import Overlays
+from mazelab.env.stepper import Stepper
+from mazelab.render.renderer import Frames
 from mazelab.render.top_down import draw_top_down
-from mazelab.sim.simulation import Simulation
 from mazelab.task.definition import Task
-
-_DRAWN = {"rgb", "depth", "segmentation"}
 
 
 class Observer:
-    def __init__(
-        self, options: Options, simulation: Simulation, tasks: Sequence[Task], renderer: Renderer
-    ) -> None:
+    def __init__(self, options: Options, stepper: Stepper, tasks: Sequence[Task]) -> None:
         self.boxes = observation_boxes(options)
-        self._simulation, self._tasks, self._renderer = simulation, tasks, renderer
-        self._overlays = Overlays(options.optics, options.noisy_tv)
-        self._draws = not _DRAWN.isdisjoint(self.boxes)
+        self._simulation, self._tasks, self.stepper = stepper.simulation, tasks, stepper
         self._has_probes = not self.boxes.keys().isdisjoint(PROBES)
-        count = len(simulation.outcomes)
+        count = len(self._simulation.outcomes)
         self._stack = frame_stack.FrameStack(options, count) if options.reshapes_rgb else None
         self._job: tuple[np.ndarray, Frames, Frames] | None = None
 
@@ -38,19 +31,13 @@ class Observer:
         """Begin to take `envs[k]`'s step, if one is due, and observe it into row k."""
         drawn = frames | {"rgb": self._stack.drawn[: len(envs)]} if self._stack else frames
         self._job = envs, drawn, frames
-        if self._draws:
-            self._renderer.start(self._simulation, envs, drawn)
-        else:
-            self._simulation.catch_up()
+        self.stepper.start(envs, drawn)
 
     def finish(self) -> None:
         assert self._job
-        (envs, drawn, frames), self._job = self._job, None
+        (envs, _, frames), self._job = self._job, None
         world, outcomes = self._simulation.world, self._simulation.outcomes
-        if self._draws:
-            self._renderer.finish()
-        if "rgb" in frames:
-            self._overlays.draw(world.agents, envs, drawn["rgb"])
+        self.stepper.finish()
         if self._stack:
             self._stack.push(envs, frames["rgb"])
         if "top_down" in frames:
@@ -65,9 +52,7 @@ class Observer:
 
     def draw_rgb(self, envs: np.ndarray, rgb: np.ndarray) -> None:
         """Plain colour frames, whatever is observed."""
-        self._renderer.start(self._simulation, envs, {"rgb": rgb})
-        self._renderer.finish()
-        self._overlays.draw(self._simulation.world.agents, envs, rgb)
+        self.stepper.run(envs, {"rgb": rgb})
 
     def note_step(self) -> None:
         if self._stack:
@@ -90,8 +75,8 @@ class Observer:
                 self._stack.kept[env] = stack
 
     def abandon(self) -> None:
-        self._renderer.abandon()
+        self.stepper.cancel()
         self._job = None
 
     def close(self) -> None:
-        self._renderer.close()
+        self.stepper.close()

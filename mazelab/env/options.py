@@ -16,9 +16,8 @@ from mazelab.errors import UnknownKeywordError, UsageError
 from mazelab.level.source import DEFAULT_POOL, MAX_LEVELS, SPLITS, LevelSource
 from mazelab.level.store.database import default_cache_dir
 from mazelab.render.choice import RENDERERS
+from mazelab.render.config import NOISY_TVS, SKIES, RenderConfig
 from mazelab.render.looks.choice import check_look
-from mazelab.render.optics import SKIES, Optics
-from mazelab.render.overlays import NOISY_TVS
 from mazelab.scene import MAX_FRAME, MIN_FRAME
 from mazelab.sim.actions import MAX_REPEAT, ActionSet, read_action_set
 from mazelab.sim.state import MAX_SECONDS, MIN_SECONDS, ticks_in
@@ -80,8 +79,11 @@ class Options:
     render_mode: str | None
 
     @property
-    def optics(self) -> Optics:
-        return Optics(self.width, self.height, self.tasks[0].scene, self.look, self.sky, self.split)
+    def render_config(self) -> RenderConfig:
+        scene = self.tasks[0].scene
+        return RenderConfig(
+            self.width, self.height, scene, self.look, self.sky, self.split, self.noisy_tv
+        )
 
     @property
     def reshapes_rgb(self) -> bool:

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from mazelab.errors import UsageError
 from mazelab.level import layout
 from mazelab.level.plan import CELL, MAX_SIDE
-from mazelab.render.base import Frames
+from mazelab.render.renderer import Frames
 from mazelab.sim.state import World
 from mazelab.task.definition import Task
 

@@ -34,7 +34,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
 
     def _build(self, options: Options, *more: Any) -> None:
         choice = self._configure(options, count=1, cores=1)
-        renderer = make_renderer(choice, 0, options.optics, threads=1)
+        renderer = make_renderer(choice, 0, options.render_config)
         self._supply = LevelSupply(options.cache_dir)
         self._slices = (slice(0, 1),)
         self._batch = Batch(options, self._slices[0], renderer, self._supply)

@@ -11,9 +11,7 @@ from mazelab.env.frame_stack import rgb_shape
 from mazelab.env.options import Options
 from mazelab.env.probes import PROBES, probe_box
 from mazelab.level.plan import MAX_SIDE
-from mazelab.render.base import Frames
-from mazelab.render.classes import SEGMENTATION_CLASSES
-from mazelab.render.uniforms import SKY_DEPTH
+from mazelab.render.renderer import SEGMENTATION_CLASSES, SKY_DEPTH, Frames
 from mazelab.sim.actions import TURN
 from mazelab.sim.movement.walking import TICK_SECONDS, TURN_PER_TICK
 from mazelab.task.definition import Task

@@ -21,7 +21,7 @@ from mazelab.env.vector_options import VECTOR_DEFAULTS, VectorOptions, read_vect
 from mazelab.env.workers.pool import WorkerPool
 from mazelab.errors import UsageError
 from mazelab.level.textmap import MapLike
-from mazelab.render.base import Frames
+from mazelab.render.renderer import Frames
 from mazelab.support.checks import whole_number
 from mazelab.task.load import TaskLike
 

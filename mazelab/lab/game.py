@@ -12,8 +12,8 @@ from mazelab.lab.settings import Settings
 from mazelab.level.compile import as_text
 from mazelab.level.plan import CELL
 from mazelab.level.store.supply import LevelSupply
-from mazelab.render.base import Frames
 from mazelab.render.cpu.renderer import CpuRenderer
+from mazelab.render.renderer import Frames
 from mazelab.sim.actions import CONTROL_COUNT, LOOK_DOWN
 from mazelab.sim.effects import RESPAWN_TICKS
 from mazelab.sim.movement.walking import MAX_PITCH, TICK_SECONDS, TURN_PER_TICK
@@ -28,7 +28,9 @@ class Game:
         self.settings, self._planes = settings, planes
         options = settings.options
         self._size = 1, options.height, options.width
-        self._batch = Batch(options, slice(0, 1), CpuRenderer(options.optics), LevelSupply(None))
+        self._batch = Batch(
+            options, slice(0, 1), CpuRenderer(options.render_config), LevelSupply(None)
+        )
         self.simulation = self._batch.simulation
         self._rewards = self._batch.outcomes["reward"]
         self._agent = self.simulation.world.agents[0]
@@ -74,7 +76,7 @@ class Game:
         return [x - CELL * self._offset[0], y - CELL * self._offset[1], _BODY_HEIGHT]
 
     def eye_position(self) -> list[float]:
-        return [*self.position()[:2], CELL * self.settings.options.optics.scene.eye_height]
+        return [*self.position()[:2], CELL * self.settings.options.render_config.scene.eye_height]
 
     def angles(self) -> list[float]:
         return [0 - math.degrees(self._agent["pitch"]), math.degrees(self._agent["yaw"]), 0]

@@ -8,7 +8,7 @@ import numpy as np
 from mazelab.env import inspector
 from mazelab.lab.game import Game
 from mazelab.level.plan import CELL
-from mazelab.render.base import Frames
+from mazelab.render.renderer import Frames
 
 _NEAR_PLANE = 4 / CELL
 _RETICLE_GREY = 200

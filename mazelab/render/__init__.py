@@ -1,1 +1,1 @@
-"""Renderers. They read the simulation's state and never change it."""
+"""Draw frames from a simulation's state. Nothing here changes that state."""

@@ -6,6 +6,7 @@ edge-on loses detail along its length alone. Each copy is stored column by colum
 
 import functools
 import math
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,23 +14,25 @@ import cv2
 import numpy as np
 
 from mazelab.level.plan import DOOR_STYLES, PICTURE_COUNT
+from mazelab.render.config import RenderConfig
 from mazelab.render.looks import sky
-from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Look
-from mazelab.render.optics import Optics
+from mazelab.render.looks.base import SHAPE_LIFT, SHAPE_SIDE, Look
+from mazelab.render.renderer import SEGMENTATION_CLASSES
 from mazelab.scene import SHAPES, Sprite
 
 # Textures of full size, by number. Floors follow the walls; then come pictures, skies and sprites.
 PLAIN_DOOR = 0  # a see-through door is at PLAIN_DOOR + its style
-FIRST_THING = PLAIN_DOOR + len(DOOR_STYLES)
-FIRST_WALL = FIRST_THING + len(SHAPES)
+CEILING = PLAIN_DOOR + len(DOOR_STYLES)
+FIRST_SHAPE = CEILING + 1
+FIRST_WALL = FIRST_SHAPE + len(SHAPES)
 PICTURE_SHRINK = 2  # pictures' sides are this many times shorter
 
 INSET = 0.001  # of a column of texels, left unused so that rounding cannot pass its ends
-_PADDING = 64  # lets vector loads run past the last texel
+PADDING = np.zeros(64, np.int32)  # lets vector loads run past the last texel
 _MAX_CAP_ROWS = 128
 
 # How to draw each of `SHAPES`, and then each of a simulation's sprites.
-BILLBOARD = np.dtype([("texture", "i8"), ("side", "f8"), ("lift", "f8")])
+BILLBOARD = np.dtype([("texture", "i4"), ("label", "i4"), ("side", "f8"), ("lift", "f8")])
 
 
 class Skies(NamedTuple):
@@ -45,74 +48,89 @@ class Skies(NamedTuple):
     cap_rows: int
 
 
-class Atlas(NamedTuple):
-    texels: np.ndarray  # int32
-    billboards: np.ndarray
-    size: int  # of a texture's largest copy; it takes up (2 × size)² texels in all
-    pictures_at: int
-    skies_at: int
-    skies: Skies
+class Atlas:
+    """Renderers share it. It gains each task's sprites at its end, and nothing in it moves."""
+
+    def __init__(self, config: RenderConfig, look: Look) -> None:
+        longer_side = max(config.width, config.height)
+        # The side of a texture's largest copy. The texture takes up (2 × size)² texels in all.
+        self.size = min(64 if longer_side <= 160 else 256, look.counts.largest_size)
+        (full, pictures), self.skies = _textures(look, self.size), _skies(config, look)
+        self.pictures_at, self.skies_at = len(full), len(full) + len(pictures)
+        self._look, self._texture_words = look, (2 * self.size) ** 2
+        self.texels = np.concatenate([full, pictures, self.skies.texels.ravel(), PADDING])
+        self._store = self.texels  # It has room to spare, of which `texels` is the used part.
+        self._texture_count = math.ceil(len(self.texels) / self._texture_words)
+        self._sprite_textures: dict[object, int] = {}
+        self._lock = threading.Lock()
+
+    def add_sprites(self, sprites: Sequence[Sprite], known: np.ndarray | None = None) -> np.ndarray:
+        """Returns their billboards. `known` is what a call with the first of them returned."""
+        if known is None:
+            shapes = enumerate(map(SEGMENTATION_CLASSES.index, SHAPES), FIRST_SHAPE)
+            known = np.array([(*shape, SHAPE_SIDE, SHAPE_LIFT) for shape in shapes], BILLBOARD)
+        with self._lock:
+            new = [
+                (self._texture_of(s), SEGMENTATION_CLASSES.index(s.shape), s.size, s.lift)
+                for s in sprites[len(known) - len(SHAPES) :]
+            ]
+        return np.concatenate([known, np.array(new, BILLBOARD)]) if new else known
+
+    def _texture_of(self, sprite: Sprite) -> int:
+        key = sprite.shape, sprite.colour, sprite.picture
+        if key not in self._sprite_textures:
+            number = self._texture_count
+            start, end = number * self._texture_words, (number + 1) * self._texture_words
+            if end + len(PADDING) > len(self._store):
+                larger = np.zeros(end + end // 2, np.int32)
+                larger[: len(self.texels)] = self.texels
+                self._store = larger
+            self._store[start:end] = make_rip_maps([self._look.sprite(sprite, self.size)])
+            self.texels, self._texture_count = self._store[: end + len(PADDING)], number + 1
+            self._sprite_textures[key] = number
+        return self._sprite_textures[key]
 
 
-@functools.lru_cache(maxsize=4)
-def atlas_for(optics: Optics, look: Look, sprites: tuple[Sprite, ...] = ()) -> Atlas:
-    if sprites:
-        return _with_sprites(atlas_for(optics, look, ()), look, sprites)
-    size = min(64 if max(optics.width, optics.height) <= 160 else 256, look.stock.largest_size)
-    (full, pictures), skies = _textures(look, size), _skies(optics, look)
-    skies_at = len(full) + len(pictures)
-    padding = _PADDING + -(skies_at + skies.texels.size + _PADDING) % (2 * size) ** 2
-    texels = np.concatenate([full, pictures, skies.texels.ravel(), np.zeros(padding, np.int32)])
-    entities = [(FIRST_THING + shape, THING_SIDE, THING_LIFT) for shape in range(len(SHAPES))]
-    return Atlas(texels, np.array(entities, BILLBOARD), size, len(full), skies_at, skies)
-
-
-def _with_sprites(atlas: Atlas, look: Look, sprites: Sequence[Sprite]) -> Atlas:
-    first = len(atlas.texels) // (2 * atlas.size) ** 2
-    textures = _rip_maps([look.sprite(sprite, atlas.size) for sprite in sprites])
-    billboards = [(first + n, sprite.size, sprite.lift) for n, sprite in enumerate(sprites)]
-    return atlas._replace(
-        texels=np.concatenate([atlas.texels, textures, np.zeros(_PADDING, np.int32)]),
-        billboards=np.concatenate([atlas.billboards, np.array(billboards, BILLBOARD)]),
-    )
+atlas_for = functools.lru_cache(maxsize=4)(Atlas)
 
 
 @functools.lru_cache(maxsize=4)
 def _textures(look: Look, size: int) -> tuple[np.ndarray, np.ndarray]:
     full = [
         *(look.door(style, size) for style in range(len(DOOR_STYLES))),
-        *(look.thing(shape, size) for shape in range(len(SHAPES))),
-        *(look.wall(number, size) for number in range(look.stock.walls)),
-        *(look.floor(number, size) for number in range(look.stock.floors)),
+        look.ceiling(size),
+        *(look.shape(shape, size) for shape in range(len(SHAPES))),
+        *(look.wall(number, size) for number in range(look.counts.walls)),
+        *(look.floor(number, size) for number in range(look.counts.floors)),
     ]
     pictures = [look.picture(number, size // PICTURE_SHRINK) for number in range(PICTURE_COUNT)]
-    return _rip_maps(full), _rip_maps(pictures)
+    return make_rip_maps(full), make_rip_maps(pictures)
 
 
-def _skies(optics: Optics, look: Look) -> Skies:
-    fx, fy, _, horizon = optics.intrinsics
+def _skies(config: RenderConfig, look: Look) -> Skies:
+    fx, fy, _, horizon = config.intrinsics
     turn = int(0.98 * math.tau * fx)  # so that texels are no smaller than pixels
     rows, cap_rows = math.ceil(horizon), min(math.ceil(fy), _MAX_CAP_ROWS)
-    finer = 2 if optics.width <= 320 else 1
-    top = optics.top_slope
+    finer = 2 if config.width <= 320 else 1
+    top = config.top_slope
     down = (np.arange(finer * rows, dtype=np.float32) + 0.5) / (finer * rows)
     up = 1 - (np.arange(finer * cap_rows, dtype=np.float32) + 0.5) / (finer * cap_rows)
     slopes = np.concatenate([top + up / (1 - up), top * (1 - down)])
-    stride = turn + math.ceil(turn * optics.scene.field_of_view / 360) + 2
+    stride = turn + math.ceil(turn * config.scene.field_of_view / 360) + 2
 
     def panorama(number: int) -> np.ndarray:
         paint = functools.partial(look.sky, number)
-        if optics.scene.sky == "flat":
+        if config.scene.sky == "flat":
             paint = functools.partial(sky.flat)
-        elif optics.scene.sky == "stadium" and not look.stock.varies_sky:
+        elif config.scene.sky == "stadium" and not look.counts.varies_sky:
             paint = functools.partial(sky.stadium)
         image = _as_bytes(paint(finer * turn, slopes, top / (finer * rows)))
         image = cv2.resize(image, (turn, cap_rows + rows), interpolation=cv2.INTER_AREA)
-        if optics.sky == "plain":
+        if config.sky == "plain":
             image[:] = image.mean(axis=1, keepdims=True)
         return image.view(np.int32)[:, -1 - np.arange(stride) % turn, 0]
 
-    return Skies(np.array([panorama(n) for n in range(look.stock.skies)]), turn, cap_rows)
+    return Skies(np.array([panorama(n) for n in range(look.counts.skies)]), turn, cap_rows)
 
 
 def _as_bytes(image: np.ndarray) -> np.ndarray:
@@ -120,7 +138,7 @@ def _as_bytes(image: np.ndarray) -> np.ndarray:
     return scaled if scaled.shape[2] == 4 else cv2.cvtColor(scaled, cv2.COLOR_RGB2RGBA)
 
 
-def _rip_maps(images: list[np.ndarray]) -> np.ndarray:
+def make_rip_maps(images: list[np.ndarray]) -> np.ndarray:
     """The copy that is w × h starts at (2s − 2w) × 2s + (2s − 2h) × w, for a full size of s."""
     count, size = len(images), len(images[0])
     out = np.zeros((count, (2 * size) ** 2), np.int32)

@@ -6,10 +6,10 @@ import warnings
 from typing import NamedTuple
 
 from mazelab.errors import RendererError
-from mazelab.render.base import Renderer
+from mazelab.render.config import RenderConfig
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.egl.devices import Device, egl_devices, visible_gpus
-from mazelab.render.optics import Optics
+from mazelab.render.renderer import Renderer
 
 RENDERERS = ("auto", "cpu", "egl")
 NO_GPU_WARNING = "EGL found no GPU"  # its first words, to filter it by
@@ -20,40 +20,42 @@ _MIN_GPU_PIXELS = 1_000_000
 _CORES_PER_GPU = 3
 
 
-class Choice(NamedTuple):
+class RendererChoice(NamedTuple):
     name: str
     reason: str
     devices: tuple[Device, ...] = ()
 
 
-def choose(renderer: str, numbers: tuple[int, ...], pixels: int, cores: int) -> Choice:
+def choose(renderer: str, numbers: tuple[int, ...], pixels: int, cores: int) -> RendererChoice:
     """`numbers` are CUDA's, and `pixels` is how many the whole batch has."""
     if renderer == "cpu":
-        return Choice("cpu", "it was asked for")
+        return RendererChoice("cpu", "it was asked for")
     if renderer == "egl" or numbers:
-        return Choice("egl", "it was asked for", _requested(numbers))
+        return RendererChoice("egl", "it was asked for", _requested(numbers))
     if not _has_gpu_nodes():
-        return Choice("cpu", "there is no GPU")
+        return RendererChoice("cpu", "there is no GPU")
     if pixels < _MIN_GPU_PIXELS:
-        return Choice("cpu", "the batch is too small to repay a trip to the GPU")
+        return RendererChoice("cpu", "the batch is too small to repay a trip to the GPU")
     if cores > _CORES_PER_GPU:
-        return Choice("cpu", f"{cores} cores should draw faster than a GPU's frames can be read")
+        return RendererChoice(
+            "cpu", f"{cores} cores should draw faster than a GPU's frames can be read"
+        )
     try:
         gpus = visible_gpus(egl_devices())
     except RendererError as error:
-        return Choice("cpu", str(error))
+        return RendererChoice("cpu", str(error))
     if not gpus:
-        return Choice("cpu", "EGL offers only software rendering, which is slower")
-    return Choice("egl", "there is a GPU, a large batch and few cores", (gpus[0],))
+        return RendererChoice("cpu", "EGL offers only software rendering, which is slower")
+    return RendererChoice("egl", "there is a GPU, a large batch and few cores", (gpus[0],))
 
 
-def make_renderer(choice: Choice, slot: int, optics: Optics, threads: int) -> Renderer:
+def make_renderer(choice: RendererChoice, slot: int, config: RenderConfig) -> Renderer:
     """`slot` is the worker's number; workers take the devices in turn."""
     if choice.name == "cpu":
-        return CpuRenderer(optics, threads)
+        return CpuRenderer(config)
     from mazelab.render.egl.renderer import EglRenderer  # moderngl is optional
 
-    return EglRenderer(optics, choice.devices[slot % len(choice.devices)].index)
+    return EglRenderer(config, choice.devices[slot % len(choice.devices)].index)
 
 
 def _has_gpu_nodes() -> bool:

@@ -6,95 +6,102 @@ import math
 import cv2
 import numpy as np
 
-from mazelab.jit import inlined, kernel
+from mazelab.bound import Bound, Packed, unpack
+from mazelab.jit import bindable, inlined
+from mazelab.render.config import RenderConfig
+from mazelab.render.cpu.lanes import flat
 from mazelab.render.looks.pictures import picture
-from mazelab.render.optics import Optics
+from mazelab.render.passes import bind_pass
 from mazelab.sim.rng import hash_at
 
-NOISY_TVS = ("image", "image_action", "noise", "noise_action")
 _TV_PICTURES = 30
 
 
-class Overlays:
-    def __init__(self, optics: Optics, noisy_tv: str | None) -> None:
-        width, height = optics.width, optics.height
-        self._flash = _flash(width, height)
-        self._border = max(math.isqrt(4 * (height // 64)), 1)  # in pixels, as in Memory Maze
-        self._tv = noisy_tv
-        quadrant = width - width // 2, height - height // 2
-        self._programmes = _programmes(*quadrant, _TV_PICTURES if "image" in str(noisy_tv) else 0)
-
-    def draw(self, agents: np.ndarray, envs: np.ndarray, rgb: np.ndarray) -> None:
-        rgb = rgb.reshape(*rgb.shape[:2], -1)  # As rows of bytes, the kernels' loops vectorise.
-        _draw_flashes_and_borders(agents, envs, self._flash, self._border, rgb)
-        if self._tv:
-            _draw_tvs(agents, envs, self._programmes, self._tv.endswith("_action"), rgb)
+def bind_overlays(config: RenderConfig, agents: np.ndarray) -> list[Bound]:
+    flash = paint_flash(config.width, config.height)
+    passes = [bind_pass(_draw_flash_and_border, agents, flash, border_width(config))]
+    return passes + bind_tv(config, agents)
 
 
-def _flash(width: int, height: int) -> np.ndarray:
-    """The light that firing adds to the middle of the frame, as rows of bytes."""
+def bind_tv(config: RenderConfig, agents: np.ndarray) -> list[Bound]:
+    if not (tv := config.noisy_tv):
+        return []
+    quadrant = config.width - config.width // 2, config.height - config.height // 2
+    images = _paint_tv_images(*quadrant, _TV_PICTURES if "image" in tv else 0)
+    return [bind_pass(_draw_tv, agents, images, int(tv.endswith("_action")))]
+
+
+def border_width(config: RenderConfig) -> int:
+    """In pixels, as in Memory Maze."""
+    return max(math.isqrt(4 * (config.height // 64)), 1)
+
+
+@functools.lru_cache(maxsize=4)
+def paint_flash(width: int, height: int) -> np.ndarray:
+    """The light that firing adds to the middle of the frame."""
     x = np.linspace(-1, 1, width - 2 * int(0.34 * width))[None, :]
     y = np.linspace(-1, 1, height - 2 * int(0.29 * height))[:, None]
     reach = 0.72 + 0.28 * np.cos(8 * np.arctan2(y, x))
     glow = np.clip(1 - np.hypot(x, y) / reach, 0, 1)[..., None] ** (2.0, 1.3, 0.9)
-    return np.minimum(330 * glow, 255).astype(np.uint8).reshape(len(y), -1)
+    return np.minimum(330 * glow, 255).astype(np.uint8)
 
 
 @functools.lru_cache(maxsize=4)
-def _programmes(width: int, height: int, count: int) -> np.ndarray:
-    shows = np.zeros((count, height, width, 3), np.uint8)
-    for number, show in enumerate(shows):
-        image = picture(1000 + number, 256)
-        show[:] = 255 * cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
-    return shows.reshape(count, height, 3 * width)
+def _paint_tv_images(width: int, height: int, count: int) -> np.ndarray:
+    images = np.zeros((count, height, width, 3), np.uint8)
+    for number, image in enumerate(images):
+        full = picture(1000 + number, 256)
+        image[:] = 255 * cv2.resize(full, (width, height), interpolation=cv2.INTER_AREA)
+    return images
 
 
-@kernel
-def _draw_flashes_and_borders(
-    agents: np.ndarray, envs: np.ndarray, flash: np.ndarray, border: int, rgb: np.ndarray
-) -> None:
-    top = (rgb.shape[1] - flash.shape[0]) // 2
-    left = (rgb.shape[2] - flash.shape[1]) // 2
-    for k, env in enumerate(envs):
-        if agents[env]["is_firing"]:
-            for row in range(len(flash)):
-                pixels, light = rgb[k, top + row, left:], flash[row]
-                for i in range(len(light)):
-                    pixels[i] = pixels[i] + min(light[i], np.uint8(~pixels[i]))  # saturating
-        if agents[env]["border"]:
-            _draw_border(agents[env]["border"], border, rgb[k])
+@bindable
+def _draw_flash_and_border(
+    packed: Packed, env: int, rgb: np.ndarray, depth: np.ndarray, labels: np.ndarray
+) -> int:
+    agents, flash, thickness = unpack(packed)
+    if len(rgb) and agents[env]["is_firing"]:
+        top, left = (len(rgb) - len(flash)) // 2, (rgb.shape[1] - flash.shape[1]) // 2
+        for row in range(len(flash)):
+            # As rows of bytes, the loop vectorises.
+            pixels, light = flat(rgb[top + row, left:]), flat(flash[row])
+            for i in range(len(light)):
+                pixels[i] = pixels[i] + min(light[i], np.uint8(~pixels[i]))  # saturating
+    if len(rgb) and agents[env]["border"]:
+        _draw_border(agents[env]["border"], thickness, rgb)
+    return 0
 
 
 @inlined
-def _draw_border(rgba: int, thickness: int, frame: np.ndarray) -> None:
-    height, width = frame.shape[0], frame.shape[1] // 3
-    for row in range(height):
-        is_whole = min(row, height - 1 - row) < thickness or width <= 2 * thickness
-        for inset in range((width + 1) // 2 if is_whole else thickness):
-            left, right = frame[row, 3 * inset :], frame[row, 3 * (width - 1 - inset) :]
-            for channel in range(3):
-                left[channel] = right[channel] = rgba >> 8 * channel
+def _draw_border(rgba: int, thickness: int, rgb: np.ndarray) -> None:
+    """In memory, each row's right edge and the next one's left edge are one run of pixels."""
+    height, width, pixels = len(rgb), rgb.shape[1], flat(rgb)
+    sideways = min(thickness, width)
+    for row in range(thickness, height - thickness + 1):
+        start = 0 if row == thickness else row * width - sideways
+        end = height * width if row == height - thickness else row * width + sideways
+        for at in range(np.uint32(3 * start), np.uint32(3 * end), np.uint32(3)):
+            pixels[at], pixels[at + 1], pixels[at + 2] = rgba, rgba >> 8, rgba >> 16
 
 
-@kernel
-def _draw_tvs(
-    agents: np.ndarray, envs: np.ndarray, programmes: np.ndarray, is_switched: bool, rgb: np.ndarray
-) -> None:
-    top, left = rgb.shape[1] // 2, rgb.shape[2] // 6 * 3
-    count, rows, length = len(programmes), programmes.shape[1], programmes.shape[2]
-    for k, env in enumerate(envs):
-        agent = agents[env]
-        channel = agent["tv_channel"] if is_switched else hash_at(agent["tv_random"], agent["tick"])
-        for row in range(rows):
-            pixels = rgb[k, top + row, left:]
-            if channel == 0:
-                for i in range(length):
-                    pixels[i] = 0
-            elif count:
-                show = programmes[(channel >> np.uint64(1)) % np.uint64(count), row]
-                for i in range(length):
-                    pixels[i] = show[i]
-            else:
-                for i in range(length):  # uniform on 0…254, as in the original
-                    noise = hash_at(channel, row * length + i) >> np.uint64(32)
-                    pixels[i] = noise * np.uint64(255) >> np.uint64(32)
+@bindable
+def _draw_tv(
+    packed: Packed, env: int, rgb: np.ndarray, depth: np.ndarray, labels: np.ndarray
+) -> int:
+    agents, images, is_switched = unpack(packed)
+    agent, top, left, length = agents[env], len(rgb) // 2, rgb.shape[1] // 2, 3 * images.shape[2]
+    channel = agent["tv_channel"] if is_switched else hash_at(agent["tv_random"], agent["tick"])
+    for row in range(len(rgb) - top):
+        pixels = flat(rgb[top + row, left:])
+        if channel == 0:
+            for i in range(length):
+                pixels[i] = 0
+        elif len(images):
+            image = flat(images[(channel >> np.uint64(1)) % np.uint64(len(images)), row])
+            for i in range(length):
+                pixels[i] = image[i]
+        else:
+            for i in range(length):  # uniform on 0…254, as in the original
+                noise = hash_at(channel, row * length + i) >> np.uint64(32)
+                pixels[i] = noise * np.uint64(255) >> np.uint64(32)
+    return 0

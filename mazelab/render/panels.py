@@ -1,4 +1,4 @@
-"""What is drawn over the walls: objects, fences and barred doors, as upright rectangles."""
+"""All that is not on the grid, as upright rectangles: objects, barred doors and free walls."""
 
 import math
 
@@ -8,12 +8,17 @@ from mazelab.jit import inlined, inner
 from mazelab.level import plan
 from mazelab.level.layout import DOOR_COUNT, DOOR_H, DOOR_WORDS, HEADER, WIDTH, cell_count, kind_of
 from mazelab.level.plan import CELL
-from mazelab.render import classes
-from mazelab.render.atlas import PLAIN_DOOR
-from mazelab.render.uniforms import NEAR
+from mazelab.render.atlas import FIRST_WALL, PLAIN_DOOR
+from mazelab.render.camera import NEAR, eye_height
+from mazelab.render.renderer import CLASS_FENCE, CLASS_LOCKED_DOOR, CLASS_WALL
 from mazelab.scene import SHAPES
 from mazelab.sim.movement.collision import DOOR_GAP
 from mazelab.sim.state import HIDDEN, OPEN, Record, World
+
+# A panel's role. Panels are painted from the last role to the first, and then from far to near.
+# That order cannot tell which of two long panels hides the other, so all but LOOSE ones leave their
+# depth in each pixel that they cover. A FULL_WALL is as high as the scene's walls.
+LOOSE, FIXED, OTHER_WALL, FULL_WALL = range(4)
 
 # The shaders declare the same fields in the same order.
 PANEL = np.dtype(
@@ -22,14 +27,16 @@ PANEL = np.dtype(
         *((name, "f4") for name in ("right", "ahead", "span_right", "span_ahead")),
         ("hidden", "f4"),  # the share of its length that has slid into the wall
         *((name, "f4") for name in ("top", "tall")),
-        *((name, "i4") for name in ("texture", "label")),
+        *((name, "i4") for name in ("texture", "label", "role")),
+        *((name, "f4") for name in ("repeats", "light")),  # of a wall's texture, and on its face
         # The pixels that it may cover, each range with its end left out.
         *((name, "i4") for name in ("first_column", "end_column", "first_row", "end_row")),
-        ("padding", "i4", 3),  # to four texels of four words
     ]
 )
 
 SLIDE_PER_TICK = DOOR_GAP / CELL / OPEN  # in cells
+WALL_NEAR = 1e-3  # in place of NEAR, since a ball's eye comes nearer than that to a wall
+_OVERLAP = 0.002  # Walls are drawn this much longer at each end, so that corners have no cracks.
 _SHAPE_COUNT = len(SHAPES)
 _SLACK = 0.01  # of a pixel, for rounding
 
@@ -39,9 +46,15 @@ def panel_limit(world: World) -> int:
     return world.entities.shape[1] + world.openings.shape[1]
 
 
+@inlined
+def near_limit(panel: Record) -> float:
+    return WALL_NEAR if panel["role"] >= OTHER_WALL else NEAR
+
+
 @inner
 def list_panels(
     world: World,
+    env: int,
     uniforms: Record,
     camera: Record,
     billboards: np.ndarray,
@@ -50,25 +63,31 @@ def list_panels(
 ) -> int:
     """Write the panels in a camera's view, and return how many.
 
-    `order`, an int64 array twice as long, then starts with their indices, farthest first.
+    `order`, an int64 array twice as long, then starts with their indices in the order of painting.
     """
-    env = camera["env"]
     agent, level = world.agents[env], world.levels[env]
     cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
     count = 0
-    for entity in world.entities[env, : agent["entity_count"]]:
-        if entity["is_present"] and entity["sprite"] != HIDDEN:
-            own = _SHAPE_COUNT + entity["sprite"] - 1
-            billboard = billboards[own if entity["sprite"] else entity["shape"]]
-            dx, dy = (entity["x"] - agent["x"]) / CELL, (entity["y"] - agent["y"]) / CELL
-            panel, side = panels[count], billboard["side"]
-            panel["right"] = dx * sin - dy * cos - side / 2
-            panel["ahead"] = dx * cos + dy * sin - uniforms["eye_ahead"]
-            panel["span_right"], panel["span_ahead"], panel["hidden"] = side, 0, 0
-            panel["top"], panel["tall"] = billboard["lift"] + side, side
-            panel["texture"] = billboard["texture"]
-            panel["label"] = classes.FIRST_SHAPE + entity["shape"]
-            count += _is_in_view(uniforms, camera, panel)
+    for number in range(agent["entity_count"]):
+        entity, panel = world.entities[env, number], panels[count]
+        if not entity["is_present"] or entity["sprite"] == HIDDEN:
+            continue
+        billboard = billboards[
+            _SHAPE_COUNT + entity["sprite"] - 1 if entity["sprite"] else entity["shape"]
+        ]
+        dx, dy = (entity["x"] - agent["x"]) / CELL, (entity["y"] - agent["y"]) / CELL
+        span_x, span_y, side = entity["span_x"] / CELL, entity["span_y"] / CELL, billboard["side"]
+        is_fixed = span_x != 0 or span_y != 0
+        panel["right"] = dx * sin - dy * cos - (0 if is_fixed else side / 2)
+        panel["ahead"] = dx * cos + dy * sin - uniforms["eye_ahead"]
+        panel["span_right"] = span_x * sin - span_y * cos if is_fixed else side
+        panel["span_ahead"], panel["hidden"] = span_x * cos + span_y * sin, 0
+        panel["top"], panel["tall"] = billboard["lift"] + side, side
+        panel["texture"], panel["role"] = billboard["texture"], FIXED if is_fixed else LOOSE
+        panel["label"] = billboards[entity["shape"]]["label"]
+        if number < agent["wall_count"]:
+            _make_wall(uniforms, camera, entity, panel)
+        count += _is_in_view(uniforms, camera, panel)
 
     doors = level[HEADER + 2 * cell_count(level) :]
     for number in range(level[DOOR_COUNT]):
@@ -87,13 +106,36 @@ def list_panels(
             panel["ahead"] = dx * cos + dy * sin - uniforms["eye_ahead"]
             panel["span_right"] = along_x * sin - along_y * cos
             panel["span_ahead"] = along_x * cos + along_y * sin
-            panel["hidden"] = slid
+            panel["hidden"], panel["role"] = slid, LOOSE
             panel["top"] = panel["tall"] = uniforms["wall_height"]
             panel["texture"] = PLAIN_DOOR + style
-            panel["label"] = classes.FENCE if style == plan.FENCE else classes.LOCKED_DOOR
+            panel["label"] = CLASS_FENCE if style == plan.FENCE else CLASS_LOCKED_DOOR
             count += _is_in_view(uniforms, camera, panel)
-    _sort_farthest_first(panels[:count], order)
+    _sort_for_painting(panels, count, order)
     return count
+
+
+@inlined
+def _make_wall(uniforms: Record, camera: Record, wall: Record, panel: Record) -> None:
+    span_x, span_y = wall["span_x"] / CELL, wall["span_y"] / CELL
+    square = span_x * span_x + span_y * span_y
+    length = math.sqrt(square)
+    extra = _OVERLAP / length
+    panel["right"] -= extra * panel["span_right"]
+    panel["ahead"] -= extra * panel["span_ahead"]
+    panel["span_right"] *= 1 + 2 * extra
+    panel["span_ahead"] *= 1 + 2 * extra
+    panel["top"] = panel["tall"] = wall["height"] or uniforms["wall_height"]
+    panel["role"] = OTHER_WALL if wall["height"] else FULL_WALL
+    panel["label"], panel["repeats"] = CLASS_WALL, max(int(length + 0.5), 1)
+    share = (wall["theme"] * camera["wall_step"] + camera["wall_start"]) >> 16 & 0xFFFF
+    panel["texture"] = FIRST_WALL + (share * uniforms["wall_count"] >> 16)
+
+    # A slanted wall's light is a mean of those of the two faces of a cell that it lies between.
+    side = panel["ahead"] * panel["span_right"] - panel["right"] * panel["span_ahead"]
+    across_x = camera["face_light"][0 if span_y * side < 0 else 2]
+    across_y = camera["face_light"][1 if span_x * side > 0 else 3]
+    panel["light"] = across_y + (across_x - across_y) * (span_y * span_y / square)
 
 
 @inner
@@ -105,13 +147,13 @@ def _is_in_view(uniforms: Record, camera: Record, panel: Record) -> bool:
     all_outside, any_behind = 31, False  # a bit for each plane that bounds the view
     for corner in range(4):
         ahead = panel["ahead"] + (corner & 1) * panel["span_ahead"]
-        up = panel["top"] - (corner >> 1) * panel["tall"] - uniforms["eye_height"]
+        up = panel["top"] - (corner >> 1) * panel["tall"] - eye_height(uniforms, camera)
         depth = ahead * camera["pitch_cos"] + up * camera["pitch_sin"]
         x = panel["right"] + (corner & 1) * panel["span_right"]
         y = ahead * camera["pitch_sin"] - up * camera["pitch_cos"]
         x = uniforms["fx"] * x + uniforms["cx"] * depth
         y = uniforms["fy"] * y + uniforms["cy"] * depth
-        is_behind = depth < NEAR / 2
+        is_behind = depth < near_limit(panel) / 2
         outside = (x < 0) | (x > width * depth) << 1 | (y < 0) << 2 | (y > height * depth) << 3
         all_outside &= outside | is_behind << 4
         any_behind |= is_behind
@@ -132,23 +174,24 @@ def _centres_within(low: float, high: float, count: int) -> tuple[int, int]:
 
 
 @inlined
-def _sort_farthest_first(panels: np.ndarray, order: np.ndarray) -> None:
+def _sort_for_painting(panels: np.ndarray, count: int, order: np.ndarray) -> None:
     """A merge sort, since numba's own sorts allocate."""
-    count = len(panels)
-    keys, spare = order[:count], order[count : 2 * count]
-    for index, panel in enumerate(panels):
+    keys, spare = 0, count  # where in `order` they start
+    for index in range(count):
+        panel = panels[index]
         right, ahead = panel["right"] + panel["span_right"], panel["ahead"] + panel["span_ahead"]
         distance = math.hypot(panel["right"] + right, panel["ahead"] + ahead)
-        keys[index] = -np.float32(distance).view(np.int32) << 32 | index  # Bits sort as floats do.
+        rank = np.float32(distance).view(np.int32)  # The bits sort as the floats do.
+        order[index] = -(panel["role"] << 31 | rank) << 24 | index
     run = 1
     while run < count:
         for start in range(0, count, 2 * run):
             middle, end = min(start + run, count), min(start + 2 * run, count)
             a, b = start, middle
             for at in range(start, end):
-                takes_a = b == end or (a < middle and keys[a] < keys[b])
-                spare[at] = keys[a if takes_a else b]
+                takes_a = b == end or (a < middle and order[keys + a] < order[keys + b])
+                order[spare + at] = order[keys + (a if takes_a else b)]
                 a, b = a + takes_a, b + (not takes_a)
         keys, spare, run = spare, keys, 2 * run
     for index in range(count):
-        order[index] = keys[index] & 0xFFFFFFFF
+        order[index] = order[keys + index] & 0xFFFFFF

@@ -26,21 +26,29 @@ Offset = tuple[int, int]  # `Plan.offset`
 
 class Simulation:
     def __init__(self, count: int, ticks: int) -> None:
-        self.ticks = ticks  # in a step
         self.rules = np.zeros(1, RULES)  # a row for each task, and then spare ones
         self.sprites: list[Sprite] = []  # only grows
         self.world = empty_world(count)
         self.outcomes = np.zeros(count, OUTCOME)
-        self.has_new_level = np.zeros(count, bool)
         self.level_loads = np.zeros(count, np.int64)  # for renderers that keep copies of levels
         self.scratch = np.zeros((SCRATCH_ROWS, MAX_POINTS), np.int32)
         is_due, any_ended = np.zeros(count, bool), np.zeros(1, bool)
         controls = np.zeros((count, CONTROL_COUNT), np.float32)
-        self.steps = step.Steps(is_due, controls, ticks, self.rules, self.outcomes, any_ended)
+        length = np.array([ticks])
+        self.steps = step.Steps(is_due, controls, length, self.rules, self.outcomes, any_ended)
         self._object_names: list[tuple[str, ...]] = []  # by task
         self._sprite_numbers: dict[Sprite, int] = {}
         self._unmarked_count = 0
         self._fitted: set[bytes] = set()
+
+    @property
+    def ticks(self) -> int:
+        """In a step."""
+        return self.steps.ticks.item()
+
+    @ticks.setter
+    def ticks(self, ticks: int) -> None:
+        self.steps.ticks[0] = ticks
 
     def add_task(self, ruleset: Ruleset, tick_limit: int) -> None:
         task = len(self._object_names)
@@ -80,7 +88,6 @@ class Simulation:
             self._fitted.add(header)
         self.world.levels[env, : len(level)] = level
         self.world.agents["level_size"][env] = len(level)
-        self.has_new_level[env] = True
         self.level_loads[env] += 1
 
     def _make_room(self, level: Level) -> None:
@@ -125,9 +132,7 @@ class Simulation:
         return self.steps.any_ended[0]
 
     def order_step(self, controls: np.ndarray, resting: np.ndarray | None = None) -> None:
-        """Every env but those `resting` must be running. A renderer or `catch_up` steps them."""
-        if self.steps.ticks != self.ticks:
-            self.steps = self.steps._replace(ticks=self.ticks)
+        """Every env but those `resting` must be running. A stepper or `catch_up` steps them."""
         self.steps.controls[:] = controls
         self.steps.any_ended[0] = False
         self.steps.is_due.fill(True)

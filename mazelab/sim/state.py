@@ -134,6 +134,8 @@ def visited_bytes(width: int, height: int) -> int:
 def widen_world(world: World, level_size: int, entities: int, doors: int, visited: int) -> World:
     """The same state, with room for a level that needs this much."""
     widths = level_size, entities, doors, doors, visited
+    if all(width <= array.shape[1] for array, width in zip(world[1:], widths, strict=True)):
+        return world  # Kernels that are bound to it stay so.
     return World(world.agents, *map(_widen, world[1:], widths))
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mazelab.jit import inlined, inner, kernel
+from mazelab.bound import Packed, unpack
+from mazelab.jit import bindable, inlined, inner, kernel
 from mazelab.level.layout import DOOR_COUNT, WIDTH
 from mazelab.level.plan import CELL
 from mazelab.sim.actions import FIRE, LOOK_DOWN, SWITCH
@@ -37,7 +38,7 @@ class Steps(NamedTuple):
 
     is_due: np.ndarray  # for each env
     controls: np.ndarray
-    ticks: int
+    ticks: np.ndarray  # one number: how many are in a step
     rules: np.ndarray  # a row for each task
     outcomes: np.ndarray
     any_ended: np.ndarray  # one flag
@@ -73,12 +74,19 @@ def step_envs(world: World, steps: Steps, scratch: np.ndarray) -> None:
         step_if_due(world, env, steps, scratch)
 
 
+@bindable
+def step_env(packed: Packed, env: int) -> int:
+    world, steps, scratch = unpack(packed)
+    step_if_due(world, env, steps, scratch)
+    return 0
+
+
 @inner
 def step_if_due(world: World, env: int, steps: Steps, scratch: np.ndarray) -> None:
     if steps.is_due[env]:
         steps.is_due[env] = False
         agent, control = world.agents[env], steps.controls[env]
-        reward = _step(world, env, steps.rules[agent["task"]], control, steps.ticks, scratch)
+        reward = _step(world, env, steps.rules[agent["task"]], control, steps.ticks[0], scratch)
         _report(world, env, reward, steps.outcomes[env])
         if agent["status"] != RUNNING:
             steps.any_ended[0] = True

@@ -292,14 +292,10 @@ def _to_segments(each: Object) -> list[Row]:
         radius = each.round_wall * CELL / math.cos(math.pi / each.sides)
         corners = corners + radius * np.stack([np.cos(angles), np.sin(angles)], axis=1)
     segments = []
-    for start, end in itertools.pairwise(corners):
-        # A wall of its own height is drawn as panels, each with one copy of the texture.
-        pieces = math.ceil(math.dist(start, end) / (CELL - 2)) if each.height else 1
-        ends = np.rint(np.linspace(start, end, max(pieces, 1) + 1)).astype(int).tolist()
-        for (x, y), (end_x, end_y) in itertools.pairwise(ends):
-            if (x, y) == (end_x, end_y):
-                raise UsageError(f"The point [{x / CELL:g}, {y / CELL:g}] comes twice in a row.")
-            if max(abs(x), abs(y), abs(end_x - x), abs(end_y - y)) >= 2**15:
-                raise UsageError("It reaches too far outside the largest level.")
-            segments.append({"x": x, "y": y, "span_x": end_x - x, "span_y": end_y - y})
+    for (x, y), (end_x, end_y) in itertools.pairwise(np.rint(corners).astype(int).tolist()):
+        if (x, y) == (end_x, end_y):
+            raise UsageError(f"The point [{x / CELL:g}, {y / CELL:g}] comes twice in a row.")
+        if max(abs(x), abs(y), abs(end_x - x), abs(end_y - y)) >= 2**15:
+            raise UsageError("It reaches too far outside the largest level.")
+        segments.append({"x": x, "y": y, "span_x": end_x - x, "span_y": end_y - y})
     return segments

@@ -1,33 +1,30 @@
-"""Draw saved scenes again, compiling nothing else: `redraw.py FILE.npz…` prints the wrong pixels.
+"""Draw saved scenes again, compiling little else: `redraw.py FILE.npz…` prints the wrong pixels.
 
 Run it on another processor, or with other `NUMBA_CPU_FEATURES`, to check that one's vector code.
 """
 
 import sys
+import types
 
 import numpy as np
 
-from mazelab.jit import kernel
-from mazelab.render.cpu import columns
-from mazelab.render.cpu.view import Scratch, View
+from mazelab.render.config import RenderConfig
+from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.sim.state import World
 
-KINDS = World, View, Scratch
+
+def draw(world, width, height):
+    rgb, simulation = np.zeros((1, height, width, 3), np.uint8), types.SimpleNamespace(sprites=[])
+    simulation.world = world
+    CpuRenderer(RenderConfig(width, height)).draw(simulation, np.arange(1), {"rgb": rgb})
+    return rgb[0]
 
 
-def save(file, env, frame):
-    renderer = env._batch.observer._renderer
-    parts = env._batch.simulation.world, renderer._view, renderer._scratch[0]
-    np.savez(file, frame=frame, **{k: v for part in parts for k, v in part._asdict().items()})
-
-
-@kernel
-def draw(world, view, scratch, frame):
-    columns.draw_colour(world, 0, view, scratch, frame)
+def save(file, world, width, height):
+    np.savez(file, frame=draw(world, width, height), **world._asdict())
 
 
 if __name__ == "__main__":
     for saved in map(np.load, sys.argv[1:]):
-        frame = np.zeros_like(saved["frame"])
-        draw(*(kind(*(saved[name] for name in kind._fields)) for kind in KINDS), frame)
+        frame = draw(World(*(saved[name] for name in World._fields)), *saved["frame"].shape[1::-1])
         print((frame != saved["frame"]).any(axis=2).sum())

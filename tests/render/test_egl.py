@@ -13,9 +13,9 @@ import pytest
 from helpers import assert_same, make, make_vec, play, python, require, unavailable
 from mazelab import RendererError
 from mazelab.render import choice
+from mazelab.render.config import RenderConfig
 from mazelab.render.egl import probe
 from mazelab.render.egl.devices import Device, egl_devices, visible_gpus
-from mazelab.render.optics import Optics
 from render.stage import draw
 
 SOFTWARE = Device(3, "llvmpipe (LLVM 15)", None, "GPU-0")
@@ -54,7 +54,7 @@ def test_a_step_makes_the_same_calls_for_64_envs_as_for_4096(egl):
 
         with make_vec(count=count, renderer=egl, width=16, height=16, num_levels=8) as envs:
             envs.reset(seed=0)
-            context = envs._groups[0].observer._renderer._context
+            context = envs._groups[0].observer.stepper.renderer._context
             for profile in (record, None):
                 context.start(functools.partial(sys.setprofile, profile))
                 context.wait()
@@ -74,7 +74,7 @@ def test_a_batch_drawn_in_chunks_agrees_with_the_cpu(egl, size, monkeypatch):
         simulation = envs._groups[0].simulation
     simulation.world.agents["pitch"][[1, 5]] = -0.4
     order = [6, 0, 1, 2, 7, 5, 3]
-    ours, theirs = (draw(simulation, name, Optics(*size), order) for name in (egl, "cpu"))
+    ours, theirs = (draw(simulation, name, RenderConfig(*size), order) for name in (egl, "cpu"))
     assert np.abs(ours["rgb"] - theirs["rgb"].astype(int)).mean(axis=(1, 2, 3)).max() < 2
     assert (ours["segmentation"] == theirs["segmentation"]).mean() > 0.99
     assert np.isclose(ours["depth"], theirs["depth"], rtol=1e-3).mean() > 0.98
@@ -199,7 +199,7 @@ def test_drawing_in_software_gives_a_warning(machine):
 def test_workers_take_the_named_gpus_in_turn(machine, egl):
     machine(*GPUS)
     chosen = choice.choose("auto", (2, 1), 1, cores=1)
-    renderers = [choice.make_renderer(chosen, slot, Optics(8, 8), 1) for slot in range(3)]
+    renderers = [choice.make_renderer(chosen, slot, RenderConfig(8, 8)) for slot in range(3)]
     assert [renderer._device for renderer in renderers] == [0, 2, 0]
     with pytest.raises(RendererError, match=r"no GPU 3 .* 0 \(B\), 1 \(C\), 2 \(A\)"):
         choice.choose("egl", (3,), 1, cores=1)

@@ -1,4 +1,4 @@
-"""A renderer survives Ctrl-C at any moment."""
+"""A stepper and its renderer survive Ctrl-C at any moment."""
 
 import itertools
 import sys
@@ -9,17 +9,20 @@ import numpy as np
 import pytest
 
 from helpers import make_vec, wait_until
+from mazelab.env.stepper import Stepper
 from mazelab.render.choice import choose, make_renderer
-from mazelab.render.optics import Optics
-from mazelab.render.threads import Helpers
+from mazelab.render.config import RenderConfig
+from mazelab.support.threads import ThreadPool
+
+MODULES = "mazelab.render", "mazelab.env.stepper", "mazelab.support.threads"
 
 
 def interrupted_at(bytecode, call):
-    """Raise KeyboardInterrupt at this bytecode of the renderer's. Returns whether it came."""
+    """Raise KeyboardInterrupt at this bytecode of MODULES. Returns whether it came."""
     counter = itertools.count()
 
     def trace(frame, event, _):
-        if "mazelab.render" not in frame.f_globals.get("__name__", ""):
+        if not frame.f_globals.get("__name__", "").startswith(MODULES):
             return None
         frame.f_trace_opcodes = True
         if event == "opcode" and next(counter) == bytecode:
@@ -43,31 +46,32 @@ def test_an_interrupt_at_any_bytecode_leaves_the_renderer_usable(renderer):
     with make_vec(count=count, width=side, height=side, renderer=name, num_levels=4) as envs:
         expected = envs.reset(seed=0)[0]
         simulation = envs._groups[0].simulation
-    renderer = make_renderer(choose(name, (), 0, 1), 0, Optics(side, side), threads=3)
+    renderer = make_renderer(choose(name, (), 0, 1), 0, RenderConfig(side, side))
+    stepper = Stepper(simulation, renderer, threads=3)
 
     def draw(rgb):
-        renderer.start(simulation, np.arange(count), {"rgb": rgb})
-        renderer.finish()
+        stepper.start(np.arange(count), {"rgb": rgb})
+        stepper.finish()
         return rgb
 
     dropped = np.zeros_like(expected)
-    draw(dropped)
+    draw(dropped), draw(dropped)  # The second binds the passes that the first has chosen.
     for bytecode in itertools.count():
         if not interrupted_at(bytecode, lambda: draw(dropped)):
             break
-        interrupted_at(bytecode % 40, renderer.abandon)
-        renderer.abandon()
+        interrupted_at(bytecode % 40, stepper.cancel)
+        stepper.cancel()
         dropped[:] = 0
         assert np.array_equal(draw(np.zeros_like(expected)), expected), bytecode
         assert not dropped.any(), bytecode
     assert bytecode > 40
-    renderer.close()
+    stepper.close()
 
 
 def test_an_interrupt_while_threads_start_leaves_none_behind():
     before = set(threading.enumerate())
     for bytecode in itertools.count():
-        helpers, done = Helpers(2), []
+        helpers, done = ThreadPool(2), []
         came = interrupted_at(bytecode, lambda: helpers.start(id, 2))  # noqa: B023
         helpers.start(done.append, 1)
         helpers.wait()
@@ -79,15 +83,15 @@ def test_an_interrupt_while_threads_start_leaves_none_behind():
 
 
 def test_abandoning_waits_for_work_that_has_begun():
-    helpers, events = Helpers(1), []
+    helpers, events = ThreadPool(1), []
     helpers.start(lambda _: (events.append("began"), time.sleep(0.1), events.append("ended")), 1)
     wait_until(lambda: events)
-    helpers.abandon()
+    helpers.cancel()
     assert events == ["began", "ended"]
 
 
 def test_a_helpers_error_reaches_the_caller():
-    helpers = Helpers(1)
+    helpers = ThreadPool(1)
     helpers.start(lambda thread: 1 / (thread - 1), 1)
     with pytest.raises(ZeroDivisionError):
         helpers.wait()

@@ -36,7 +36,7 @@ def test_a_folders_pictures_as_people_have_them(tmp_path, name, mode, stored, se
         (tmp_path / clutter).write_text("not a picture")
     look = load_look(tmp_path)
     assert mean(look.wall(0, 64)) == near(seen)
-    assert look.stock[:5] == (1, load_look().stock.floors, 1, True, False)
+    assert look.counts[:5] == (1, load_look().counts.floors, 1, True, False)
     assert np.array_equal(look.floor(3, 16), load_look().floor(3, 16))
 
 
@@ -64,7 +64,7 @@ def test_a_folder_replaces_objects_and_is_read_again_when_it_changes(tmp_path, m
     monkeypatch.chdir(tmp_path)
     assert check_look("mine") == str(tmp_path / "mine") and check_look("lab") == "lab"
     look = load_look("mine")
-    assert mean(look.thing(SHAPES.index("red key"), 16)) == near((*RED, 255))
+    assert mean(look.shape(SHAPES.index("red key"), 16)) == near((*RED, 255))
     assert look == load_look(tmp_path / "mine") and hash(look) == hash(load_look("mine"))
     save(tmp_path / "mine/sprites/Red_Key.png", BLUE)
     assert look != load_look("mine")
@@ -210,7 +210,7 @@ def save_cube(folder, names, top_turns):
 def test_a_cubes_faces_are_one_sky(tmp_path, names, top_turns):
     save_cube(tmp_path / "sky_dusk", names, top_turns)
     look = load_look(tmp_path)
-    assert look.stock.skies == 1
+    assert look.counts.skies == 1
     sky = 255 * look.sky(0, 64, SLOPES, 0.01)
     # The panorama starts at the front's left edge, and the look's columns run the other way.
     turn, up = (np.arange(64) + 0.5) / 64 * 2 * np.pi + np.pi / 4, np.arctan(SLOPES)[:, None]

@@ -34,10 +34,10 @@ def test_every_part_has_the_form_that_renderers_expect(tmp_path, choice, size):
     for name in ("wall", "floor", "picture", "door", "sky", "goal"):
         save(tmp_path / f"{name}.png")
     look = load_look(tmp_path) if choice == ("folder",) else load_look(*choice)
-    opaque = [look.wall(look.stock.walls - 1, size), look.floor(look.stock.floors - 1, size)]
+    opaque = [look.wall(look.counts.walls - 1, size), look.floor(look.counts.floors - 1, size)]
     opaque += look.picture(79, size), look.door(PLAIN, size)
-    clear = [look.door(len(DOOR_STYLES) - 1, size), look.thing(0, size), look.thing(1, size)]
-    sky = look.sky(look.stock.skies - 1, 100, SLOPES, 0.02)
+    clear = [look.door(len(DOOR_STYLES) - 1, size), look.shape(0, size), look.shape(1, size)]
+    sky = look.sky(look.counts.skies - 1, 100, SLOPES, 0.02)
     assert {image.shape for image in opaque} == {(size, size, 3)} and sky.shape == (6, 100, 3)
     assert {image.shape for image in clear} == {(size, size, 4)}
     assert all((image[..., :3] <= image[..., 3:] + 1e-6).all() for image in clear)
@@ -47,7 +47,7 @@ def test_every_part_has_the_form_that_renderers_expect(tmp_path, choice, size):
 
 
 def test_the_lab_goal_is_small_and_floats():
-    image = load_look("lab").thing(GOAL_SHAPE, 256)
+    image = load_look("lab").shape(GOAL_SHAPE, 256)
     rows, columns = np.nonzero(image[..., 3] > 0.5)
     heights = 2 + (256 - rows) / 4  # in world units, on a square of 64 that stands at 2
     assert (np.ptp(columns) / 4, heights.min(), heights.max()) == near((25, 22, 54.5), 0.6)
@@ -90,10 +90,10 @@ def test_the_blocks_colours_are_those_of_memory_mazes_frames():
 def test_random_textures_vary_and_no_split_has_anothers():
     images = []
     for look in (load_look("random", split=split) for split in SPLITS):
-        images += [look.wall(n, 16) for n in range(look.stock.walls)]
-        images += [look.floor(n, 16) for n in range(look.stock.floors)]
+        images += [look.wall(n, 16) for n in range(look.counts.walls)]
+        images += [look.floor(n, 16) for n in range(look.counts.floors)]
         images += [look.picture(n, 16) for n in range(10)]
-        images += [look.sky(n, 16, np.linspace(0.7, 0, 16), 0.05) for n in range(look.stock.skies)]
+        images += [look.sky(n, 16, np.linspace(0.7, 0, 16), 0.05) for n in range(look.counts.skies)]
     flat = np.reshape(images, (len(images), -1)).astype(float)
     squares = (flat**2).sum(axis=1)
     apart = (squares + squares[:, None] - 2 * flat @ flat.T) / flat.shape[1] + np.eye(len(flat))
@@ -112,7 +112,7 @@ def test_a_signs_ground_takes_a_colour_and_its_symbol_stays_pale(shape):
 def test_a_shape_takes_a_colour_and_keeps_its_outline(shape):
     look = load_look()
     image = look.sprite(Sprite(shape, BLUE, None, 1, 0), 32)
-    assert np.array_equal(image[..., 3], look.thing(SHAPES.index(shape), 32)[..., 3])
+    assert np.array_equal(image[..., 3], look.shape(SHAPES.index(shape), 32)[..., 3])
     ratios = mean(image)[:3] / image[..., 3].mean() / BLUE
     assert np.ptp(ratios) < 0.01 and 0.6 < ratios[0] < 1
 

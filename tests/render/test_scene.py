@@ -47,13 +47,16 @@ def test_reference_frames(name, renderer):
     assert np.abs(scene(name, renderer) - reference(name)).mean() < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", ["", "+avx2"])
 def test_a_processor_with_narrower_vectors_draws_the_same(features, tmp_path):
     if features and not get_host_cpu_features().get("avx2"):
         pytest.skip("this processor has no AVX2")
     files = [tmp_path / f"{name}.npz" for name in SCENES]
-    for file in files:
-        redraw.save(file, *played(file.stem))
+    for file, pitch in zip(files, (0, -0.4, 0.9, 0, 0), strict=True):
+        world = played(file.stem)[0]._batch.simulation.world
+        world.agents["pitch"] = pitch
+        redraw.save(file, world, *SCENES[file.stem][3:])
     narrower = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
     assert python(redraw.__file__, *files, env=narrower).stdout.split() == ["0"] * len(files)
 

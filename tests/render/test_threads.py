@@ -8,7 +8,7 @@ from helpers import assert_same, make_vec, play
 @pytest.mark.parametrize("autoreset_mode", ["NextStep", "SameStep"])
 @pytest.mark.parametrize("seen", [("rgb", "pose"), ("depth", "pose")], ids=" ".join)
 def test_drawing_threads_take_each_step_once(autoreset_mode, seen, monkeypatch):
-    monkeypatch.setattr("mazelab.render.cpu.renderer._PIXELS_PER_THREAD", 1)
+    monkeypatch.setattr("mazelab.env.stepper._PIXELS_PER_THREAD", 1)
     options = {"action_set": "popart", "max_episode_steps": 7, "num_levels": 4}
     options |= {"autoreset_mode": autoreset_mode, "width": 48, "height": 32}
     runs = []

@@ -15,7 +15,7 @@ from mazelab.env.workers.remote import RemoteBatch
 from mazelab.env.workers.shared import LEVEL_STATS, Shared
 from mazelab.env.workers.worker import Assignment, warm_kernels
 from mazelab.errors import UsageError
-from mazelab.render.choice import Choice
+from mazelab.render.choice import RendererChoice
 from mazelab.support.logs import Dispatcher
 from mazelab.support.processes import interrupts_deferred
 
@@ -23,7 +23,7 @@ from mazelab.support.processes import interrupts_deferred
 class WorkerPool:
     """Each worker takes a slice of every group, so all of them work on whichever is stepping."""
 
-    def __init__(self, options: Options, vector: VectorOptions, choice: Choice) -> None:
+    def __init__(self, options: Options, vector: VectorOptions, choice: RendererChoice) -> None:
         if multiprocessing.current_process().daemon:
             raise UsageError("A daemon process cannot start workers: pass num_workers=0.")
         warm_kernels(options)  # Once here, rather than in every worker at the same time.

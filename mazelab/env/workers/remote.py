@@ -12,7 +12,7 @@ from mazelab.env.snapshot import Saved
 from mazelab.env.workers.link import Links
 from mazelab.env.workers.shared import Shared
 from mazelab.env.workers.worker import Order, Part
-from mazelab.render.base import Frames
+from mazelab.render.renderer import Frames
 from mazelab.task.definition import Task
 
 T = TypeVar("T")

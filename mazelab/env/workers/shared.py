@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from mazelab.env.options import Options
 from mazelab.env.spaces import observation_boxes
 from mazelab.errors import UsageError
-from mazelab.render.base import Frames
+from mazelab.render.renderer import Frames
 from mazelab.sim.actions import CONTROL_COUNT
 from mazelab.sim.state import OUTCOME
 

@@ -22,7 +22,7 @@ from mazelab.env.spaces import new_frames
 from mazelab.env.workers import logs
 from mazelab.env.workers.shared import NOT_COMPILING, Shared
 from mazelab.level.store.supply import BackgroundSupply, LevelSupply
-from mazelab.render.choice import Choice, make_renderer
+from mazelab.render.choice import RendererChoice, make_renderer
 from mazelab.sim.actions import CONTROL_COUNT, LOOK_DOWN
 from mazelab.support.processes import follow_parent
 from mazelab.task.load import load_task
@@ -30,7 +30,7 @@ from mazelab.task.load import load_task
 
 class Assignment(NamedTuple):
     options: Options
-    choice: Choice
+    choice: RendererChoice
     threads: int
     slices: list[slice]  # of the whole vector env, one per group
 
@@ -71,7 +71,7 @@ def warm_kernels(options: Options) -> None:
     seen = tuple(name for name in options.observations if name not in PROBES) or ("pose",)
     task = load_task({"scene": options.tasks[0].table.get("scene", {})})
     options = dataclasses.replace(options, tasks=(task,), observations=seen, width=16, height=16)
-    renderer = make_renderer(Choice("cpu", ""), 0, options.optics, threads=1)
+    renderer = make_renderer(RendererChoice("cpu", ""), 0, options.render_config)
     batch = Batch(options, slice(0, 1), renderer, LevelSupply(None))
     batch.reset([Start(0, seed=0)])
     frames = new_frames(batch.observer.boxes, 1)
@@ -113,8 +113,8 @@ class _Worker(event.Listener):
         self._supply = BackgroundSupply(options.cache_dir, self._watch)
         self._parts = []
         for envs in slices:
-            renderer = make_renderer(choice, number, options.optics, threads)
-            self._parts.append(Part(options, envs, renderer, self._supply))
+            renderer = make_renderer(choice, number, options.render_config)
+            self._parts.append(Part(options, envs, renderer, self._supply, threads))
             self._parts[-1].share(shared, envs)
 
     def run(self, order: Order) -> object:

@@ -12,20 +12,21 @@ import math
 
 import numpy as np
 
-from mazelab.jit import inlined, inner
+from mazelab.bound import Packed, unpack
+from mazelab.jit import bindable, inlined
 from mazelab.level.layout import HEADER, THEME_MASK, Level
-from mazelab.render import classes
-from mazelab.render.atlas import INSET, PICTURE_SHRINK
+from mazelab.render.atlas import CEILING, INSET, PICTURE_SHRINK
+from mazelab.render.camera import eye_height
 from mazelab.render.cpu import textures
 from mazelab.render.cpu.lanes import (
     LANES,
     Lanes,
     absolute,
     bits,
-    dimmed,
+    copy_to_stack,
+    dim,
     gather,
     gather_stored,
-    held,
     lane_numbers,
     load,
     load_rgb,
@@ -40,7 +41,8 @@ from mazelab.render.cpu.lanes import (
 )
 from mazelab.render.cpu.rays import along_face, cast, clamp
 from mazelab.render.cpu.strips import (
-    blended,
+    aim_rows,
+    blend,
     is_solid,
     overlaps,
     prefetch_some,
@@ -48,8 +50,18 @@ from mazelab.render.cpu.strips import (
     write_labels,
 )
 from mazelab.render.cpu.view import RAYS_PER_COLUMN, SLOPES, Fan, Scratch, View
-from mazelab.render.uniforms import FLOOR_SHARPNESS, NEAR, SKY_DEPTH
-from mazelab.sim.state import Record, World
+from mazelab.render.panels import LOOSE, OTHER_WALL, near_limit
+from mazelab.render.passes import COLOUR, GEOMETRY
+from mazelab.render.renderer import (
+    CLASS_CEILING,
+    CLASS_DOOR,
+    CLASS_FLOOR,
+    CLASS_PICTURE,
+    CLASS_SKY,
+    CLASS_WALL,
+    SKY_DEPTH,
+)
+from mazelab.sim.state import Record
 
 # A ray of the fan is one word: its wall's plane in half cells, and then these.
 _FACING, _IS_DOOR, _OPENING, _THEME, _PICTURE = 9, 11, 12, 16, 21
@@ -58,24 +70,18 @@ _FACING, _IS_DOOR, _OPENING, _THEME, _PICTURE = 9, 11, 12, 16, 21
 _ARCTANGENT = (0.9998660, -0.3302995, 0.1801410, -0.0851330, 0.0208351)
 
 
-@inner
-def draw(
-    world: World,
-    env: int,
-    view: View,
-    scratch: Scratch,
-    fan: Fan,
-    rgb: np.ndarray,
-    depths: np.ndarray,
-    labels: np.ndarray,
-) -> None:
-    """Outputs that have no rows are not wanted."""
+@bindable
+def draw(packed: Packed, env: int, rgb: np.ndarray, depths: np.ndarray, labels: np.ndarray) -> int:
+    world, view, scratch, fan = unpack(packed)
+    if not len(rgb) + len(depths) + len(labels) or not world.agents[env]["pitch"]:
+        return 0
     order = scratch.order[: prepare(world, env, view, scratch)]
-    uniforms, camera, level = held(view.uniforms[0]), held(scratch.camera[0]), world.levels[env]
-    _aim_rows(uniforms, camera, fan.rows)
+    uniforms, camera = copy_to_stack(view.uniforms[0]), copy_to_stack(scratch.camera[0])
+    level = world.levels[env]
+    aim_rows(uniforms, camera, fan.rows)
     reach = _cast_fan(uniforms, camera, level, world.openings[env], fan)
     nearby = _nearby_floors(uniforms, camera, level)
-    words, places, floats = scratch.layer, scratch.places, scratch.floats
+    words, places, floats = scratch.layer, scratch.places, scratch.limits
     azimuths, width = scratch.strip.view(np.float32), view.columns.shape[1]
     for start in range(0, width, LANES):
         left = min(start, width - LANES)
@@ -104,33 +110,19 @@ def draw(
             prefetch_some(view.texels, places, max(row - 1, 0))
         for row in range(len(rgb)):
             texels = gather_stored(view.texels, places, row * LANES)
-            store_rgb(rgb, 3 * (row * width + left), dimmed(texels, load(words, row * LANES)))
+            store_rgb(rgb, 3 * (row * width + left), dim(texels, load(words, row * LANES)))
 
         for row in range(len(depths)):
-            label, depth = load(words, row * LANES) >> 16, load(floats, row * LANES)
-            depth = where(label == classes.FLOOR, fan.rows[row]["distance"], depth)
-            store(places, row * LANES, label)
+            is_floor = load(words, row * LANES) >> 16 == CLASS_FLOOR
+            depth = where(is_floor, fan.rows[row]["distance"], load(floats, row * LANES))
             store(depths, row * width + left, depth)
+        for row in range(len(labels)):
+            store(places, row * LANES, load(words, row * LANES) >> 16)
         for index in order:
             if overlaps(scratch.panels[index], left):
                 _paint_panel(view, scratch, fan.rows, scratch.panels[index], left, rgb, depths)
         write_labels(places, left, labels)
-
-
-@inlined
-def _aim_rows(uniforms: Record, camera: Record, rows: np.ndarray) -> None:
-    cos, sin, size = camera["pitch_cos"], camera["pitch_sin"], uniforms["texture_size"]
-    for number, row in enumerate(rows):
-        down = (number + 0.5 - uniforms["cy"]) / uniforms["fy"]
-        row["ahead"], row["up"] = cos + down * sin, sin - down * cos
-        if row["up"] < 0:
-            row["distance"] = distance = uniforms["eye_height"] / -row["up"]
-            pixels = min(uniforms["fx"], FLOOR_SHARPNESS * uniforms["fy"] / distance) / distance
-            shift = (np.float32(min(max(pixels, 1), size)).view(np.int32) >> 23) - 127
-            side = 1 << shift
-            row["side"], row["last"], row["shift"] = side, side - 1, shift
-            row["copy_at"] = (2 * size - 2 * side) * (2 * size + side)
-            row["light"] = uniforms["floor_light"] / (1 + uniforms["fade"] * distance)
+    return COLOUR | GEOMETRY
 
 
 @inlined
@@ -206,25 +198,30 @@ def _surface(
     dx, dy = _on_map(camera, right, rays["ahead"])
     crosses_x = (word & 1 << _FACING) == 0
     squareness = absolute(where(crosses_x, dx, dy))
-    drop = (uniforms["wall_height"] - uniforms["eye_height"]) - depth * rays["up"]
+    drop = (uniforms["wall_height"] - eye_height(uniforms, camera)) - depth * rays["up"]
     is_sky, is_floor = drop < 0, drop >= uniforms["wall_height"]
     is_wall = (drop >= 0) ^ is_floor
 
-    at, light, label = repeated(0), repeated(256), repeated(classes.SKY)
+    at, light, label = repeated(0), repeated(256), repeated(CLASS_SKY)
     if bits(is_wall):
         along = where(crosses_x, camera["y"] + dy * depth, camera["x"] + dx * depth)
         at, label = _wall(uniforms, camera, rays, word, depth, squareness, along, drop)
-        lit = textures.wall_light(uniforms, camera, word >> _FACING & 3, depth)
+        lit = textures.fade(uniforms, textures.face_light(camera, word >> _FACING & 3), depth)
         at, light = where(is_wall, at, 0), where(is_wall, lit, light)
     if bits(is_floor):
         x, y = camera["x"] + dx * rays["distance"], camera["y"] + dy * rays["distance"]
         texture = _floor(uniforms, camera, level, nearby, x, y, is_floor)
         at = where(is_floor, texture + textures.floor_texel(rays, x, y), at)
-        light, label = where(is_floor, rays["light"], light), where(is_floor, classes.FLOOR, label)
-    if bits(is_sky):
+        light, label = where(is_floor, rays["light"], light), where(is_floor, CLASS_FLOOR, label)
+    if bits(is_sky) and uniforms["has_ceiling"]:
+        x, y = camera["x"] + dx * rays["distance"], camera["y"] + dy * rays["distance"]
+        texel = textures.texture_at(uniforms, CEILING) + textures.floor_texel(rays, x, y)
+        at, light = where(is_sky, texel, at), where(is_sky, rays["light"], light)
+        label = where(is_sky, CLASS_CEILING, label)
+    elif bits(is_sky):
         at = where(is_sky, _sky(uniforms, camera, right, rays, azimuth), at)
-        label = where(is_sky, classes.SKY, label)
-    return at, light, where(is_sky, SKY_DEPTH, depth), label
+        label = where(is_sky, CLASS_SKY, label)
+    return at, light, where(is_sky, rays["distance"], depth), label
 
 
 @inlined
@@ -244,7 +241,7 @@ def _wall(
     wide, high = _pixels_per_cell(uniforms, camera, rays, depth, squareness)
     at = textures.wall_at(uniforms, camera, word >> _THEME & THEME_MASK, is_door)
     at = at + _texel(size, wide, high * tall, u, drop * (1 / tall))
-    label = where(is_door, classes.DOOR, classes.WALL)
+    label = where(is_door, CLASS_DOOR, CLASS_WALL)
 
     picture, side = word >> _PICTURE, uniforms["picture_side"]
     v = (drop - tall / 2) * (1 / side) + 0.5
@@ -253,7 +250,7 @@ def _wall(
         u = (u - 0.5) / side + 0.5
         within = _texel(size // PICTURE_SHRINK, wide * side, high * side, u, v)
         at = where(is_picture, textures.picture_at(uniforms, picture) + within, at)
-        label = where(is_picture, classes.PICTURE, label)
+        label = where(is_picture, CLASS_PICTURE, label)
     return at, label
 
 
@@ -334,20 +331,25 @@ def _paint_panel(
             (slopes * panel["ahead"] - rays["ahead"] * panel["right"]) / crossing,
             gap / crossing,
         )
-        v = (panel["top"] - uniforms["eye_height"] - depth * rays["up"]) / panel["tall"]
+        v = (panel["top"] - eye_height(uniforms, camera) - depth * rays["up"]) / panel["tall"]
         is_hit = (u >= panel["hidden"]) & (u < 1) & (v >= 0) & (v < 1)
-        is_hit = is_hit & (depth > NEAR) & (depth < load(scratch.floats, at))
+        is_hit = is_hit & (depth > near_limit(panel)) & (depth < load(scratch.limits, at))
         if not bits(is_hit):
             continue
         length = math.sqrt(panel["span_right"] ** 2 + panel["span_ahead"] ** 2)
         wide, high = _pixels_per_cell(uniforms, camera, rays, depth, absolute(crossing) / length)
+        if panel["role"] >= OTHER_WALL:
+            u, length = textures.repeat(panel, u), length / panel["repeats"]
         texel = _texel(uniforms["texture_size"], wide * length, high * panel["tall"], u, v)
         texel = where(is_hit, textures.texture_at(uniforms, panel["texture"]) + texel, 0)
         over = where(is_hit, gather(view.texels, texel), 0)
+        if panel["role"] >= OTHER_WALL:
+            over = textures.light_wall(uniforms, panel, over, depth)
+        if panel["role"] != LOOSE:
+            store(scratch.limits, at, where(is_solid(over), depth, load(scratch.limits, at)))
         pixel = row * view.columns.shape[1] + left
         if len(rgb):
-            store_rgb(rgb, 3 * pixel, blended(over, load_rgb(rgb, 3 * pixel)))
+            store_rgb(rgb, 3 * pixel, blend(over, load_rgb(rgb, 3 * pixel)))
+        store(scratch.places, at, where(is_solid(over), panel["label"], load(scratch.places, at)))
         if len(depths):
-            labels = where(is_solid(over), panel["label"], load(scratch.places, at))
-            store(scratch.places, at, labels)
             store(depths, pixel, where(is_solid(over), depth, load(depths, pixel)))

@@ -9,6 +9,8 @@ from mazelab.level.layout import (
     DOOR_H,
     DOOR_I,
     DOOR_SHIFT,
+    EDGE_SHIFT,
+    FLOOR,
     FLOOR_SHIFT,
     HEADER,
     KIND_MASK,
@@ -23,7 +25,7 @@ from mazelab.level.layout import (
 )
 from mazelab.render.cpu.lanes import Lanes, absolute, bits, gather, repeated, to_int, where
 from mazelab.render.panels import SLIDE_PER_TICK
-from mazelab.render.uniforms import SKY_DEPTH
+from mazelab.render.renderer import SKY_DEPTH
 
 _TINY = 1e-6
 
@@ -63,6 +65,8 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
     next_x = where(dx > 0, int(x) + 1 - x, x - int(x)) * per_x
     next_y = where(dy > 0, int(y) + 1 - y, y - int(y)) * per_y
     step_x, step_y = where(dx > 0, 1, -1), where(dy > 0, level[WIDTH], -level[WIDTH])
+    facing_x, facing_y = where(dx > 0, 0, 2), where(dy > 0, 1, 3)
+    edge_x, edge_y = (1 << EDGE_SHIFT) << facing_x, (1 << EDGE_SHIFT) << facing_y
 
     start = HEADER + int(y) * level[WIDTH] + int(x)
     cell, word = repeated(start), repeated(level[start])
@@ -90,7 +94,9 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
             is_door, is_flying = is_door | stops, is_flying ^ stops
 
         ahead = where(is_flying, cell + where(exits_x, step_x, step_y), cell)
-        word_ahead = gather(level, ahead)
+        edge = where(exits_x, edge_x, edge_y)
+        meets_thin_wall = (word & (edge | KIND_MASK)) == (edge | FLOOR)
+        word_ahead = where(meets_thin_wall, WALL, gather(level, ahead))
         depth, wall = where(is_flying, exit_depth, depth), where(is_flying, word_ahead, wall)
         crosses_x = where(is_flying, exits_x, crosses_x)
         is_flying = is_flying & ((word_ahead & KIND_MASK) != WALL)
@@ -104,7 +110,7 @@ def cast(level: Level, openings: np.ndarray, x: float, y: float, dx: Lanes, dy: 
         next_y = where(exits_x, next_y, next_y + per_y)
 
     along = where(crosses_x, y + dy * depth, x + dx * depth)
-    facing = where(crosses_x, where(dx > 0, 0, 2), where(dy > 0, 1, 3))
+    facing = where(crosses_x, facing_x, facing_y)
     pictures = gather(level, cell + cell_count(level))
     return Hits(
         clamp(depth, 1e-3, SKY_DEPTH),

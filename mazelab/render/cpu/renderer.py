@@ -1,109 +1,107 @@
 """The CPU renderer."""
 
-from collections.abc import Callable
+import functools
 
 import numpy as np
 
-from mazelab.jit import unchecked
-from mazelab.render.base import Frames, Renderer
-from mazelab.render.cpu import frames as kernels
+from mazelab.bound import Bound, Packed, call, unpack
+from mazelab.jit import bindable, inlined
+from mazelab.render import overlays
+from mazelab.render.atlas import Atlas, atlas_for
+from mazelab.render.config import RenderConfig
+from mazelab.render.cpu import columns, pitched
 from mazelab.render.cpu.lanes import LANES
 from mazelab.render.cpu.view import fan_for, scratch_for, view_for
-from mazelab.render.optics import Optics
 from mazelab.render.panels import panel_limit
-from mazelab.render.threads import Helpers
+from mazelab.render.passes import Passes, bind_pass, outputs_of
+from mazelab.render.renderer import Frames, Renderer
 from mazelab.sim.simulation import Simulation
-
-_PIXELS_PER_THREAD = 100_000  # Less than this is drawn sooner than a thread wakes.
-_LAYOUTS = {"rgb": ((3,), np.uint8), "depth": ((), np.float32), "segmentation": ((), np.uint8)}
+from mazelab.sim.state import World
 
 
 class CpuRenderer(Renderer):
-    def __init__(self, optics: Optics, threads: int = 1) -> None:
-        self._optics, self._look = optics, optics.load_look()
-        self._size = optics.height, max(optics.width, LANES)
-        self._helpers = Helpers(threads - 1)
-        self._fans = [fan_for(optics) for _ in range(threads)]
-        self._fitted: tuple[object, ...] = ()
-        self._count: int | None = None
-        self._draw: Callable[[int], bool] | None = None
-        self._copies: list[tuple[np.ndarray, np.ndarray]] = []
+    """It compiles a pass only once a frame needs it, so most tasks wait for the colour's alone."""
+
+    def __init__(self, config: RenderConfig) -> None:
+        self.config, self._look = config, config.load_look()
+        self._needs: set[str] = set()  # "rgb", "depth", "segmentation" and "pitch", once seen
+        self._passes: dict[int, Passes] = {}  # by thread
+        self._bound_to: tuple[World | None, int, int] = None, 0, 0
+        self._billboards: np.ndarray | None = None
 
     def start(self, simulation: Simulation, envs: np.ndarray, frames: Frames) -> None:
-        self.abandon()
-        world, steps = simulation.world, simulation.steps
-        if len(envs) != self._count:
-            self._share_out(len(envs))
-        needs = panel_limit(world), simulation.scratch.shape, len(simulation.sprites)
-        if needs != self._fitted:
-            self._fit(simulation, needs[0])
-            self._fitted = needs
-        rgb, depth, labels = self._unwanted
-        if "rgb" in frames:
-            rgb = self._target(frames, "rgb")
-        has_geometry = "depth" in frames or "segmentation" in frames
-        if has_geometry:
-            depth, labels = self._target(frames, "depth"), self._target(frames, "segmentation")
-        envs, progress = np.ascontiguousarray(envs, np.int64), self._progress
-        self._progress_memory.fill(0)
+        self._needs |= frames.keys() & {"rgb", "depth", "segmentation"}
+        envs, outputs = np.ascontiguousarray(envs, np.int64), outputs_of(frames)
+        if not self.passes(simulation, 0).run(envs, outputs):
+            self._needs.add("pitch")
+            self.passes(simulation, 0).run(envs, outputs)
 
-        def draw(thread: int) -> bool:
-            """Returns whether every frame is known to be finished."""
-            shared = world, envs, self._view, self._scratch[thread], progress, thread
-            if self._step_and_draw(*shared, steps, thread == 0 and not has_geometry, rgb):
-                return True
-            if has_geometry:
-                kernels.draw_geometry(*shared, depth, labels)
-            if progress.counters[-1, kernels.PITCHED_SEEN]:
-                kernels.draw_pitched(*shared, self._fans[thread], rgb, depth, labels)
-            return False
+    def passes(self, simulation: Simulation, thread: int) -> Passes:
+        """For one thread to run, until the world is widened or gains a sprite.
 
-        self._draw = draw
-        if self._threads > 1:
-            self._helpers.start(draw, self._threads - 1)
+        They draw only the kinds of frame that `draw` has met so far.
+        """
+        world, sizes = simulation.world, (len(simulation.sprites), len(self._needs))
+        if world is not self._bound_to[0] or sizes != self._bound_to[1:]:
+            self._passes = {}
+            self._bound_to = world, *sizes
+        if thread not in self._passes:
+            passes = self._bind_scene(simulation) if self._needs else []
+            if passes and self.config.width < LANES:
+                passes = [_bind_narrow(self.config, passes)]
+            if "rgb" in self._needs:
+                passes += overlays.bind_overlays(self.config, world.agents)
+            self._passes[thread] = Passes(passes)
+        return self._passes[thread]
 
-    def finish(self) -> None:
-        draw, self._draw = self._draw, None
-        assert draw, "finish() follows start()"
-        if draw(0):
-            self._helpers.withdraw()
-        else:
-            self._helpers.join()
-        while self._copies:
-            frames, spare = self._copies.pop()
-            frames[:] = spare[:, :, : self._optics.width]
+    @functools.cached_property
+    def _atlas(self) -> Atlas:
+        return atlas_for(self.config, self._look)
 
-    def abandon(self) -> None:
-        self._helpers.abandon()
-        self._draw, self._copies = None, []
+    def _bind_scene(self, simulation: Simulation) -> list[Bound]:
+        """The passes that draw the maze, on frames that are at least LANES wide."""
+        config, atlas = self.config, self._atlas
+        self._billboards = billboards = atlas.add_sprites(simulation.sprites, self._billboards)
+        view = view_for(config, self._look, atlas, billboards)
+        fixed = simulation.world, view, scratch_for(config, panel_limit(simulation.world))
+        passes = []
+        if "rgb" in self._needs:
+            passes.append(bind_pass(columns.draw_colour, *fixed))
+        if self._needs & {"depth", "segmentation"}:
+            passes.append(bind_pass(columns.draw_geometry, *fixed))
+        if "pitch" in self._needs:
+            passes.append(bind_pass(pitched.draw, *fixed, fan_for(config)))
+        return passes
 
-    def close(self) -> None:
-        self._helpers.close()
 
-    def _share_out(self, count: int) -> None:
-        self._count = None  # in case this is interrupted
-        threads_worth = count * self._size[0] * self._size[1] // _PIXELS_PER_THREAD
-        self._threads = min(max(threads_worth, 1), len(self._fans))
-        self._progress_memory, self._progress = kernels.progress_for(count, self._threads)
-        self._shapes = {name: (count, *self._size, *more) for name, (more, _) in _LAYOUTS.items()}
-        self._unwanted = [np.empty((count, 0, 0, *more), kind) for more, kind in _LAYOUTS.values()]
-        self._count = count
+def _bind_narrow(config: RenderConfig, passes: list[Bound]) -> Bound:
+    shape, inner = (config.height, LANES), Passes(passes)
+    wide = np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), np.zeros(shape, np.uint8)
+    bound = bind_pass(_draw_narrow, inner.handles, *wide)
+    bound.keeps.append(inner)
+    return bound
 
-    def _fit(self, simulation: Simulation, panels: int) -> None:
-        self._fitted = ()
-        self._view = view_for(self._optics, self._look, tuple(simulation.sprites))
-        shape = simulation.scratch.shape
-        self._scratch = [scratch_for(self._optics, panels, shape) for _ in self._fans]
-        envs, steps, rgb = np.zeros(1, np.int64), simulation.steps, self._unwanted[0]
-        shared = simulation.world, envs, self._view, self._scratch[0], self._progress, 0
-        self._step_and_draw = unchecked(kernels.step_and_draw, *shared, steps, True, rgb)
 
-    def _target(self, frames: Frames, name: str) -> np.ndarray:
-        """The caller's array, unless there is none or it is narrower than a strip."""
-        given, shape = frames.get(name), self._shapes[name]
-        if given is not None and given.shape == shape and given.flags.carray:
-            return given
-        spare: np.ndarray = np.empty(shape, _LAYOUTS[name][1])
-        if given is not None:
-            self._copies.append((given, spare))
-        return spare
+@bindable
+def _draw_narrow(
+    packed: Packed, env: int, rgb: np.ndarray, depth: np.ndarray, labels: np.ndarray
+) -> int:
+    """Draw a frame that is narrower than a strip into wider arrays, and keep their left part."""
+    handles, wide_rgb, wide_depth, wide_labels = unpack(packed)
+    drawn = 0
+    for handle in handles:
+        drawn |= call(
+            handle, env, wide_rgb[: len(rgb)], wide_depth[: len(depth)], wide_labels[: len(labels)]
+        )
+    for row in range(len(rgb)):
+        _crop(wide_rgb[row], rgb[row])
+    _crop(wide_depth, depth)
+    _crop(wide_labels, labels)
+    return drawn
+
+
+@inlined
+def _crop(source: np.ndarray, target: np.ndarray) -> None:
+    for row in range(target.shape[0]):
+        for column in range(target.shape[1]):
+            target[row, column] = source[row, column]

@@ -10,6 +10,7 @@ import numpy as np
 
 from mazelab.jit import inlined
 from mazelab.render.atlas import INSET, PICTURE_SHRINK
+from mazelab.render.camera import eye_height
 from mazelab.render.cpu import textures
 from mazelab.render.cpu.lanes import (
     LANES,
@@ -21,6 +22,7 @@ from mazelab.render.cpu.lanes import (
     lowest,
     new_block,
     prefetch,
+    repeated,
     store,
     store_transposed,
     to_int,
@@ -28,7 +30,7 @@ from mazelab.render.cpu.lanes import (
 )
 from mazelab.render.cpu.rays import Hits, clamp
 from mazelab.render.cpu.view import Scratch, View
-from mazelab.render.uniforms import NEAR
+from mazelab.render.panels import OTHER_WALL, near_limit
 from mazelab.sim.state import Record
 
 
@@ -48,20 +50,20 @@ def _span(
     depth: Lanes,
     u: Lanes,
     pixels_wide: Lanes,
-    top: float,
+    top: float,  # above the eye
     tall: float,
     texture_at: Lanes,
-    size: int,
+    size: np.int32,
 ) -> Span:
     height = uniforms["frame_height"]
     pixels_per_cell = uniforms["fy"] / depth
     pixels_tall = pixels_per_cell * tall
-    top_edge = (uniforms["cy"] - 0.5) - pixels_per_cell * (top - uniforms["eye_height"])
+    top_edge = (uniforms["cy"] - 0.5) - pixels_per_cell * top
     wide, high = textures.side_for(pixels_wide, size), textures.side_for(pixels_tall, size)
     per_row = high * (1 - 2 * INSET) / pixels_tall
     return Span(
-        where(is_seen, _rounded_up(top_edge, height), height),
-        where(is_seen, _rounded_up(top_edge + pixels_tall, height), 0),
+        where(is_seen, _round_up(top_edge, height), height),
+        where(is_seen, _round_up(top_edge + pixels_tall, height), 0),
         where(is_seen, texture_at + textures.column_at(size, wide, high, u), 0),
         high,
         high * INSET - top_edge * per_row,
@@ -70,43 +72,55 @@ def _span(
 
 
 @inlined
-def _rounded_up(row: Lanes, height: int) -> Lanes:
+def _round_up(row: Lanes, height: int) -> Lanes:
     return height - to_int(clamp(height - row, 0.0, height))
 
 
 @inlined
-def wall_span(uniforms: Record, camera: Record, hits: Hits) -> Span:
+def wall_span(uniforms: Record, camera: Record, hits: Hits, texture_at: Lanes) -> Span:
     size, tall = uniforms["texture_size"], uniforms["wall_height"]
-    wide = hits.squareness * uniforms["fx"] / hits.depth
-    at = textures.wall_at(uniforms, camera, hits.theme, hits.is_door)
-    return _span(uniforms, hits.depth > 0, hits.depth, hits.u, wide, tall, tall, at, size)
+    wide, top = hits.squareness * uniforms["fx"] / hits.depth, tall - eye_height(uniforms, camera)
+    return _span(uniforms, hits.depth > 0, hits.depth, hits.u, wide, top, tall, texture_at, size)
 
 
 @inlined
-def picture_span(uniforms: Record, hits: Hits) -> Span:
-    size, side = uniforms["texture_size"] // PICTURE_SHRINK, uniforms["picture_side"]
+def picture_span(uniforms: Record, camera: Record, hits: Hits) -> Span:
+    size, side = np.int32(uniforms["texture_size"] // PICTURE_SHRINK), uniforms["picture_side"]
     is_seen = textures.shows_picture(uniforms, hits.picture, hits.u)
     u = (hits.u - 0.5) / side + 0.5
     wide = hits.squareness * (uniforms["fx"] * side) / hits.depth
-    at, top = textures.picture_at(uniforms, hits.picture), (uniforms["wall_height"] + side) / 2
+    top = (uniforms["wall_height"] + side) / 2 - eye_height(uniforms, camera)
+    at = textures.picture_at(uniforms, hits.picture)
     return _span(uniforms, is_seen, hits.depth, u, wide, top, side, at, size)
 
 
+class Meeting(NamedTuple):
+    """Where rays meet a panel."""
+
+    is_met: Lanes
+    depth: Lanes
+    u: Lanes  # 0…1 along its texture
+    squareness: Lanes  # the ray's direction along its normal, times its texture's length
+
+
 @inlined
-def meet_panel(panel: Record, slopes: Lanes, wall_depth: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Which rays meet a panel before their wall, at what depth, and where along it."""
+def meet_panel(panel: Record, slopes: Lanes, limit: Lanes) -> Meeting:
     crossing = panel["span_right"] - slopes * panel["span_ahead"]
     u = (slopes * panel["ahead"] - panel["right"]) / crossing
     depth = panel["ahead"] + u * panel["span_ahead"]
-    return (u >= panel["hidden"]) & (u < 1) & (depth > NEAR) & (depth < wall_depth), depth, u
+    is_met = (u >= panel["hidden"]) & (u < 1) & (depth > near_limit(panel)) & (depth < limit)
+    if panel["role"] >= OTHER_WALL:
+        u, crossing = textures.repeat(panel, u), crossing / panel["repeats"]
+    return Meeting(is_met, depth, u, absolute(crossing))
 
 
 @inlined
-def panel_span(uniforms: Record, panel: Record, slopes: Lanes, wall_depth: Lanes) -> Span:
-    is_seen, depth, u = meet_panel(panel, slopes, wall_depth)
-    wide = absolute(panel["span_right"] - slopes * panel["span_ahead"]) * uniforms["fx"] / depth
-    at, size = textures.texture_at(uniforms, panel["texture"]), uniforms["texture_size"]
-    return _span(uniforms, is_seen, depth, u, wide, panel["top"], panel["tall"], at, size)
+def panel_span(uniforms: Record, camera: Record, panel: Record, meeting: Meeting) -> Span:
+    is_met, depth, u, squareness = meeting
+    wide, top = squareness * uniforms["fx"] / depth, panel["top"] - eye_height(uniforms, camera)
+    at = repeated(textures.texture_at(uniforms, panel["texture"]))
+    size, tall = uniforms["texture_size"], np.float64(panel["tall"])
+    return _span(uniforms, is_met, depth, u, wide, top, tall, at, size)
 
 
 @inlined

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from mazelab.jit import inlined
-from mazelab.render.camera import aim
-from mazelab.render.cpu.lanes import LANES, Lanes, dimmed, prefetch
+from mazelab.jit import inlined, inner
+from mazelab.render.camera import FLOOR_SHARPNESS, aim, eye_height
+from mazelab.render.cpu.lanes import LANES, Lanes, dim, prefetch
 from mazelab.render.cpu.view import Scratch, View
 from mazelab.render.panels import list_panels
+from mazelab.render.renderer import SKY_DEPTH
 from mazelab.sim.state import Record, World
 
 
@@ -15,7 +16,27 @@ def prepare(world: World, env: int, view: View, scratch: Scratch) -> int:
     """Fill in the scratch's camera, panels and their order, and return the number of panels."""
     uniforms, camera = view.uniforms[0], scratch.camera[0]
     aim(world, env, uniforms, camera)
-    return list_panels(world, uniforms, camera, view.billboards, scratch.panels, scratch.order)
+    return list_panels(world, env, uniforms, camera, view.billboards, scratch.panels, scratch.order)
+
+
+@inner
+def aim_rows(uniforms: Record, camera: Record, rows: np.ndarray) -> None:
+    cos, sin, size = camera["pitch_cos"], camera["pitch_sin"], uniforms["texture_size"]
+    eye = eye_height(uniforms, camera)
+    for number in range(len(rows)):
+        row, down = rows[number], (number + 0.5 - uniforms["cy"]) / uniforms["fy"]
+        up = sin - down * cos
+        row["ahead"], row["up"], row["distance"] = cos + down * sin, up, SKY_DEPTH
+        if up < 0 or uniforms["has_ceiling"]:
+            gap = eye if up < 0 else uniforms["wall_height"] - eye
+            row["distance"] = distance = min(gap / abs(up), SKY_DEPTH)
+            sharpness = FLOOR_SHARPNESS * gap / uniforms["eye_height"]
+            pixels = min(uniforms["fx"], sharpness * uniforms["fy"] / distance) / distance
+            shift = (np.float32(min(max(pixels, 1.0), size)).view(np.int32) >> 23) - 127
+            side = 1 << shift
+            row["side"], row["last"], row["shift"] = side, side - 1, shift
+            row["copy_at"] = (2 * size - 2 * side) * (2 * size + side)
+            row["light"] = uniforms["floor_light"] / (1 + uniforms["fade"] * distance)
 
 
 @inlined
@@ -24,9 +45,9 @@ def overlaps(panel: Record, left: int) -> bool:
 
 
 @inlined
-def blended(over: Lanes, under: Lanes) -> Lanes:
+def blend(over: Lanes, under: Lanes) -> Lanes:
     alpha = over >> 24
-    return over + dimmed(under, 256 - alpha - (alpha >> 7))
+    return over + dim(under, 256 - alpha - (alpha >> 7))
 
 
 @inlined

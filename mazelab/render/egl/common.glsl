@@ -10,8 +10,12 @@ struct Camera {  // see `mazelab.render.camera`
     float sky_roundness;
     float sky_start;
     int sky_at;
-    int env;
     ivec2 level_size;
+    float eye_height;
+    int level_at;
+    int doors_at;
+    uint border;
+    bool is_firing;
 };
 
 uniform int first_frame;  // of the chunk being drawn
@@ -28,14 +32,16 @@ ivec4 element(isampler2D array, int index) {
 }
 
 Camera camera_of(int frame) {
-    vec4 pose = intBitsToFloat(element(cameras, 5 * frame));
-    vec4 face_light = intBitsToFloat(element(cameras, 5 * frame + 1));
-    uvec4 draws = uvec4(element(cameras, 5 * frame + 2));
-    vec4 tilt = intBitsToFloat(element(cameras, 5 * frame + 3));
-    ivec4 ints = element(cameras, 5 * frame + 4);
+    vec4 pose = intBitsToFloat(element(cameras, 6 * frame));
+    vec4 face_light = intBitsToFloat(element(cameras, 6 * frame + 1));
+    uvec4 draws = uvec4(element(cameras, 6 * frame + 2));
+    vec4 tilt = intBitsToFloat(element(cameras, 6 * frame + 3));
+    ivec4 ints = element(cameras, 6 * frame + 4);
+    ivec4 rest = element(cameras, 6 * frame + 5);
     return Camera(
         pose.xy, pose.zw, face_light, draws.xy, draws.zw, tilt.xy, tilt.z, tilt.w,
-        ints.x, ints.y, ints.zw
+        ints.x, ints.yz, EYE_HEIGHT + intBitsToFloat(ints.w),
+        rest.x, rest.y, uint(rest.z), rest.w != 0
     );
 }
 
@@ -83,7 +89,7 @@ Upright cast_ray(Camera camera, vec2 ray, float limit, float steepness) {
     vec2 next = mix(fract(eye), 1.0 - fract(eye), greaterThan(ray, vec2(0.0))) * per;
     ivec2 stride = ivec2(sign(ray)) * ivec2(1, size.x);
 
-    int cell = camera.env * LEVEL_STRIDE + HEADER + int(eye.y) * size.x + int(eye.x);
+    int cell = camera.level_at + HEADER + int(eye.y) * size.x + int(eye.x);
     int word = element(levels, cell).x;
     float depth = 0.0, slid = 0.0;
     bool crosses_x = false, is_door = false;
@@ -95,7 +101,7 @@ Upright cast_ray(Camera camera, vec2 ray, float limit, float steepness) {
             crosses_x = shape == DOOR_I;
             float middle = crosses_x ? next.x - 0.5 * per.x : next.y - 0.5 * per.y;
             vec2 point = eye + ray * middle;
-            int door = camera.env * DOOR_STRIDE + (word >> DOOR_SHIFT);
+            int door = camera.doors_at + (word >> DOOR_SHIFT);
             float opened = element(openings, door).x * SLIDE_PER_TICK;
             is_door = middle > depth && middle <= exit_depth
                 && fract(crosses_x ? point.y : point.x) + opened < 1.0;
@@ -107,6 +113,8 @@ Upright cast_ray(Camera camera, vec2 ray, float limit, float steepness) {
         }
         depth = exit_depth;
         crosses_x = exits_x;
+        int edge = 1 << (EDGE_SHIFT + (exits_x ? (ray.x > 0.0 ? 0 : 2) : (ray.y > 0.0 ? 1 : 3)));
+        if ((word & (edge | KIND_MASK)) == (edge | FLOOR)) break;  // a thin wall
         int ahead = cell + (exits_x ? stride.x : stride.y);
         int word_ahead = element(levels, ahead).x;
         if ((word_ahead & KIND_MASK) == WALL) {

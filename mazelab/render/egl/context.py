@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from mazelab.errors import RendererError
 from mazelab.render.egl.probe import open_context
-from mazelab.render.threads import Helpers
+from mazelab.support.threads import ThreadPool
 
 if TYPE_CHECKING:
     import moderngl
@@ -42,7 +42,7 @@ class Context:
     def __init__(self, device: int) -> None:
         global _owner
         _owner, self._device = os.getpid(), device
-        self._helpers = Helpers(1)
+        self._helpers = ThreadPool(1)
         self.start(self._open)
         self.wait()
 
@@ -54,8 +54,8 @@ class Context:
         refuse_fork()
         self._helpers.wait()
 
-    def abandon(self) -> None:
-        self._helpers.abandon()
+    def cancel(self) -> None:
+        self._helpers.cancel()
 
     def put_aside(self) -> None:
         if _spares.setdefault(self._device, self) is not self:

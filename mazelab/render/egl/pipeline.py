@@ -7,8 +7,10 @@ import moderngl
 import numpy as np
 
 from mazelab.errors import RendererError
-from mazelab.render.atlas import Atlas
-from mazelab.render.base import Frames
+from mazelab.render.atlas import PADDING, atlas_for
+from mazelab.render.camera import uniforms_for
+from mazelab.render.config import RenderConfig
+from mazelab.render.egl.buffers import FlatTexture, LevelTexture, ReadBuffer, bound_texture
 from mazelab.render.egl.draw_list import (
     BANDS,
     HAS_PANELS,
@@ -17,11 +19,13 @@ from mazelab.render.egl.draw_list import (
     TILE_PIXELS,
     draw_list_for,
     fill,
+    queue_tiles,
 )
-from mazelab.render.egl.memory import FlatTexture, ReadBuffer, bound_texture
 from mazelab.render.egl.shaders import GROUP, TEXTURES, compile_shader
+from mazelab.render.looks.base import Look
+from mazelab.render.overlays import border_width, paint_flash
+from mazelab.render.renderer import Frames
 from mazelab.sim.simulation import Simulation
-from mazelab.sim.state import World
 
 WORDS_PER_QUAD = {"rgb": 3, "depth": 4, "segmentation": 1}  # A quad is four pixels.
 
@@ -31,19 +35,23 @@ _MOST_GROUPS = 65_535  # that every driver takes in one dispatch
 
 
 class Pipeline:
-    """For a world of one shape. Call every method on the context's thread."""
+    """For one simulation. Call every method on the context's thread."""
 
     def __init__(
         self,
         gl: moderngl.Context,
-        world: World,
-        atlas: Atlas,
-        uniforms: np.ndarray,
+        simulation: Simulation,
+        config: RenderConfig,
+        look: Look,
         outputs: set[str],
     ) -> None:
-        self._gl, self._uniforms, self._billboards = gl, uniforms, atlas.billboards
-        self._width, height = uniforms["frame_width"].item(), uniforms["frame_height"].item()
-        self._pixels, count = self._width * height, len(world.agents)
+        self.simulation, self.outputs = simulation, outputs
+        self._gl, self._atlas = gl, atlas_for(config, look)
+        self._uniforms = uniforms_for(config, look, self._atlas)
+        self._billboards: np.ndarray | None = None
+        self._texel_count = 0  # on the device
+        self._width, self._pixels = config.width, config.width * config.height
+        count = len(simulation.world.agents)
         self._quads, tiles = math.ceil(self._pixels / 4), math.ceil(self._pixels / TILE_PIXELS)
         frame_bytes = 4 * self._quads * sum(WORDS_PER_QUAD[name] for name in outputs)
         self._chunk = max(min(count, _CHUNK_FRAMES, _CHUNK_BYTES // frame_bytes), 1)
@@ -51,61 +59,69 @@ class Pipeline:
         self._constants = {
             "QUADS": self._quads,
             "TILES": tiles,
-            "LEVEL_STRIDE": world.levels.shape[1],
-            "DOOR_STRIDE": world.openings.shape[1],
             "HAS_GEOMETRY": int(outputs != {"rgb"}),
+            "BORDER_WIDTH": border_width(config),
         }
         self._shaders: dict[tuple[str, int], moderngl.ComputeShader] = {}
-        self._list = draw_list_for(world, tiles)
+        self._list = draw_list_for(count, tiles, room=4 * count)
+        self._tiles = np.zeros(count * tiles + 1, np.int32)
 
         self._hits = bound_texture(gl, TEXTURES.index("hits"), (self._width, self._chunk), 4)
         self._hits.bind_to_image(0, read=False)
+        self._levels = LevelTexture(gl, TEXTURES.index("levels"), count)
         self._arrays = {
             name: FlatTexture(gl, unit, 4 if name in ("cameras", "panels") else 1)
             for unit, name in enumerate(TEXTURES)
-            if name != "hits"
+            if name not in ("hits", "levels")
         }
-        self._arrays["texels"].write(atlas.texels)
-        self._arrays["levels"].write(world.levels)
+        flash = paint_flash(config.width, config.height)
+        top, left = (config.height - len(flash)) // 2, (config.width - flash.shape[1]) // 2
+        self._arrays["flash"].write(np.pad(flash, ((top, top), (left, left), (0, 1))))
         self._queue = gl.buffer(reserve=4 * count * tiles, dynamic=True)
         self._frames = gl.buffer(reserve=self._chunk * frame_bytes)
         for binding, buffer in enumerate((self._queue, self._frames)):
             buffer.bind_to_storage_buffer(binding)
         self._staging = [ReadBuffer(gl, self._frames.size) for _ in range(0, count, self._chunk)]
 
-    def upload(self, simulation: Simulation, envs: np.ndarray) -> None:
-        """Levels stay on the device. Each step sends cameras, doors and the panels in view."""
-        world, drawn, arrays = simulation.world, self._list, self._arrays
-        if simulation.has_new_level.any():  # One write for each run of neighbouring envs.
-            edges = np.flatnonzero(np.diff(simulation.has_new_level, prepend=False, append=False))
-            for start, end in (edges.reshape(-1, 2) * world.levels.shape[1]).tolist():
-                arrays["levels"].write(world.levels, start, end)
-            simulation.has_new_level[:] = False
-        panel_count = fill(drawn, world, envs, self._uniforms, self._billboards)
+    def upload(self, envs: np.ndarray) -> None:
+        """Levels and textures stay on the device. Each step sends cameras, doors and panels."""
+        simulation, arrays, self._count = self.simulation, self._arrays, len(envs)
+        self._levels.update(simulation)
+        self._billboards = self._atlas.add_sprites(simulation.sprites, self._billboards)
+        if len(texels := self._atlas.texels) > self._texel_count:
+            arrays["texels"].write(texels, max(self._texel_count - len(PADDING), 0))
+            self._texel_count = len(texels)
+
+        fixed = simulation.world, envs, self._levels.starts, self._uniforms, self._billboards
+        while (counts := fill(self._list, *fixed))[0] < 0:
+            count, tiles = self._list.kinds.shape
+            self._list = draw_list_for(count, tiles, room=2 * len(self._list.panels))
+        drawn, (door_count, panel_count) = self._list, counts
         band_starts = drawn.band_starts[: len(envs) * BANDS + 1]
         arrays["cameras"].write(drawn.cameras[: len(envs)])
-        arrays["openings"].write(world.openings)
+        arrays["openings"].write(drawn.openings[:door_count])
         arrays["panels"].write(drawn.panels[:panel_count])
         arrays["band_starts"].write(band_starts)
         arrays["band_panels"].write(drawn.band_panels[: band_starts[-1]])
 
-        self._count = len(envs)
         # Each chunk's tiles wait in a queue by kind, and each kind is one dispatch.
-        chunks = np.split(drawn.kinds[: len(envs)], range(self._chunk, len(envs), self._chunk))
-        queues = [np.argsort(kinds, axis=None, kind="stable") for kinds in chunks]
-        self._queue.write(np.concatenate(queues, dtype=np.int32))
-        self._tallies = [np.bincount(kinds.ravel(), minlength=KINDS).tolist() for kinds in chunks]
+        kinds, size = drawn.kinds[: len(envs)].reshape(-1), self._chunk * drawn.kinds.shape[1]
+        self._tallies = np.zeros((math.ceil(len(envs) / self._chunk), KINDS), np.int64)
+        for number, tally in enumerate(self._tallies):
+            queue_tiles(kinds[number * size :][:size], self._tiles[number * size :], tally)
+        self._queue.write(self._tiles[: len(kinds)])
 
     def draw(self, frames: Frames) -> None:
         """Issue every command, and wait for none."""
         at = 0
         for number, (first, count, starts) in enumerate(self._chunks(frames)):
-            tally = self._tallies[number]
+            tally = self._tallies[number].tolist()
             if any(tally[kind] for kind in range(KINDS) if not kind & IS_PITCHED):
                 shader = self._shader("columns", 0)
                 shader["first_frame"] = first
                 shader.run(math.ceil(self._width / GROUP), count)
-                self._gl.memory_barrier()
+            # The hits must be written, and the last chunk's copy must have read its frames.
+            self._gl.memory_barrier()
             for kind, tiles in enumerate(tally):
                 if tiles:
                     shader = self._shader("pixels", kind)
@@ -132,7 +148,7 @@ class Pipeline:
             raise RendererError(f"The GPU cannot draw this batch ({error}). Lower num_envs.")
 
     def release(self) -> None:
-        buffers = self._hits, self._queue, self._frames
+        buffers = self._hits, self._levels, self._queue, self._frames
         for made in (*buffers, *self._arrays.values(), *self._staging, *self._shaders.values()):
             made.release()
 

@@ -1,9 +1,10 @@
 // Four pixels to an invocation, so that each writes whole words of the caller's packed arrays.
 
 uniform isampler2D hits;
+uniform isampler2D flash;         // the light that firing adds to each pixel
 uniform isampler2D panels;        // four texels each; see `mazelab.render.panels`
 uniform isampler2D band_starts;   // a frame has BANDS bands of columns, and each has a run of
-uniform isampler2D band_panels;   // panels' numbers, farthest first
+uniform isampler2D band_panels;   // panels' numbers, in the order of painting
 uniform ivec3 starts;             // the first word of RGB, depth and segmentation; -1 if unwanted
 uniform int first_in_queue;
 
@@ -13,10 +14,11 @@ layout(std430, binding = 1) writeonly buffer Frames { uint words[]; };
 struct Pixel {
     uint colour;
     float depth;
-    uint label;
+    int label;
+    float limit;  // the depth beyond which panels are hidden
 };
 
-uint dimmed(uint texel, int light) {
+uint dim(uint texel, int light) {
     uint red_blue = (texel & 0xFF00FFu) * uint(light), green = (texel & 0xFF00u) * uint(light);
     return ((red_blue & 0xFF00FF00u) | (green & 0xFF0000u)) >> 8;
 }
@@ -25,20 +27,25 @@ int texel_row(float v, int high) { return int((INSET + v * (1.0 - 2.0 * INSET)) 
 
 // A ray is (right, ahead, up) in the agent's frame, and its part along the camera's axis is 1.
 Pixel surface(Camera camera, vec3 ray, Upright hit, int sky_at) {
-    float drop = WALL_HEIGHT - EYE_HEIGHT - ray.z * hit.depth;
+    float drop = WALL_HEIGHT - camera.eye_height - ray.z * hit.depth;
     float picture_v = (drop - WALL_HEIGHT / 2.0) / PICTURE_SIDE + 0.5;
     int at = sky_at, light = 256;
-    Pixel pixel = Pixel(0u, SKY_DEPTH, CLASS_SKY);
-    if (drop >= WALL_HEIGHT) {
-        float depth = EYE_HEIGHT / -ray.z;
+    Pixel pixel = Pixel(0u, SKY_DEPTH, CLASS_SKY, SKY_DEPTH);
+    bool is_floor = drop >= WALL_HEIGHT;
+    if (is_floor || (HAS_CEILING != 0 && drop < 0.0)) {
+        float gap = is_floor ? camera.eye_height : WALL_HEIGHT - camera.eye_height;
+        float depth = min(gap / abs(ray.z), SKY_DEPTH);
         vec2 point = camera.position + on_map(camera, ray.x, ray.y) * depth;
         int cell = HEADER + int(point.y) * camera.level_size.x + int(point.x);
-        int theme = element(levels, camera.env * LEVEL_STRIDE + cell).x >> FLOOR_SHIFT;
-        int side = side_for(min(FX, FLOOR_SHARPNESS * FY / depth) / depth, TEXTURE_SIZE);
-        at = (FIRST_FLOOR + drawn_texture(theme, camera.floor_draw, FLOOR_COUNT)) * TEXTURE_WORDS
+        int theme = element(levels, camera.level_at + cell).x >> FLOOR_SHIFT;
+        int floor_texture = FIRST_FLOOR + drawn_texture(theme, camera.floor_draw, FLOOR_COUNT);
+        float sharpness = FLOOR_SHARPNESS * (gap / EYE_HEIGHT);
+        int side = side_for(min(FX, sharpness * FY / depth) / depth, TEXTURE_SIZE);
+        at = (is_floor ? floor_texture : CEILING) * TEXTURE_WORDS
             + column_at(TEXTURE_SIZE, side, side, fract(point.x)) + int(fract(point.y) * side);
         light = int(FLOOR_LIGHT / (1.0 + FADE * depth));
-        pixel = Pixel(0u, depth, CLASS_FLOOR);
+        pixel = is_floor ? Pixel(0u, depth, CLASS_FLOOR, hit.depth)
+                         : Pixel(0u, depth, CLASS_CEILING, depth);
     } else if (drop >= 0.0) {
         bool is_picture = hit.picture_at >= 0 && picture_v >= 0.0 && picture_v < 1.0;
         int high = is_picture ? side_for(hit.pixels_high * PICTURE_SIDE, PICTURE_SIZE)
@@ -46,33 +53,39 @@ Pixel surface(Camera camera, vec3 ray, Upright hit, int sky_at) {
         at = is_picture ? hit.picture_at + texel_row(picture_v, high)
                         : hit.wall_at + texel_row(drop / WALL_HEIGHT, high);
         light = hit.light;
-        uint label = is_picture ? CLASS_PICTURE : hit.is_door ? CLASS_DOOR : CLASS_WALL;
-        pixel = Pixel(0u, hit.depth, label);
+        int label = is_picture ? CLASS_PICTURE : hit.is_door ? CLASS_DOOR : CLASS_WALL;
+        pixel = Pixel(0u, hit.depth, label, hit.depth);
     }
-    pixel.colour = dimmed(uint(element(texels, at).x), light);
+    pixel.colour = dim(uint(element(texels, at).x), light);
     return pixel;
 }
 
-void paint_panel(inout Pixel pixel, int number, vec3 ray, float wall_depth, float steepness) {
+void paint_panel(inout Pixel pixel, Camera camera, int number, vec3 ray, float steepness) {
     vec4 ends = intBitsToFloat(element(panels, 4 * number));  // right, ahead, and their spans
     ivec4 shape = element(panels, 4 * number + 1);            // hidden, top, tall, texture
     float hidden = intBitsToFloat(shape.x), tall = intBitsToFloat(shape.z);
     float crossing = ends.z * ray.y - ray.x * ends.w;
     float u = (ray.x * ends.y - ray.y * ends.x) / crossing;
     float depth = (ends.y * ends.z - ends.x * ends.w) / crossing;
-    float v = (intBitsToFloat(shape.y) - EYE_HEIGHT - depth * ray.z) / tall;
-    if (u >= hidden && u < 1.0 && v >= 0.0 && v < 1.0 && depth > NEAR && depth < wall_depth) {
-        float slant = min(abs(crossing) / (length(ends.zw) * steepness), 1.0);
-        int wide = side_for(abs(crossing) * FX / depth, TEXTURE_SIZE);
-        int high = side_for(FY * slant / depth * tall, TEXTURE_SIZE);
-        int at = shape.w * TEXTURE_WORDS + column_at(TEXTURE_SIZE, wide, high, u);
-        uint over = uint(element(texels, at + texel_row(v, high)).x);
-        int alpha = int(over >> 24);
-        pixel.colour = (over & 0xFFFFFFu) + dimmed(pixel.colour, 256 - alpha - (alpha >> 7));
-        if (HAS_GEOMETRY != 0 && alpha >= 128) {
-            pixel.depth = depth;
-            pixel.label = uint(element(panels, 4 * number + 2).x);
-        }
+    float v = (intBitsToFloat(shape.y) - camera.eye_height - depth * ray.z) / tall;
+    if (!(u >= hidden && u < 1.0 && v >= 0.0 && v < 1.0 && depth < pixel.limit)) return;
+    ivec4 kind = element(panels, 4 * number + 2);  // label, role, repeats, light
+    bool is_wall = kind.y >= OTHER_WALL;
+    if (depth <= (is_wall ? WALL_NEAR : NEAR)) return;
+
+    float repeats = is_wall ? intBitsToFloat(kind.z) : 1.0;
+    float slant = min(abs(crossing) / (length(ends.zw) * steepness), 1.0);
+    int wide = side_for(abs(crossing) * FX / (depth * repeats), TEXTURE_SIZE);
+    int high = side_for(FY * slant / depth * tall, TEXTURE_SIZE);
+    int at = shape.w * TEXTURE_WORDS + column_at(TEXTURE_SIZE, wide, high, fract(u * repeats));
+    uint over = uint(element(texels, at + texel_row(v, high)).x);
+    int alpha = int(over >> 24);
+    if (is_wall) over = dim(over, int(intBitsToFloat(kind.w) / (1.0 + FADE * depth)));
+    pixel.colour = (over & 0xFFFFFFu) + dim(pixel.colour, 256 - alpha - (alpha >> 7));
+    if (alpha >= 128) {
+        pixel.depth = depth;
+        pixel.label = kind.x;
+        if (kind.y != LOOSE) pixel.limit = depth;
     }
 }
 
@@ -85,7 +98,8 @@ Pixel draw(Camera camera, int frame, uint quad, uint part) {
     vec2 pitch = camera.pitch;
     vec3 ray = vec3(column_slope(column), pitch + row_slope(row) * vec2(pitch.y, -pitch.x));
     float steepness = max(abs(ray.z * pitch.y), 1e-9);
-    float limit = (ray.z > 0.0 ? WALL_HEIGHT - EYE_HEIGHT : EYE_HEIGHT) / max(abs(ray.z), 1e-9);
+    float limit = (ray.z > 0.0 ? WALL_HEIGHT - camera.eye_height : camera.eye_height)
+        / max(abs(ray.z), 1e-9);
     Upright hit = cast_ray(camera, on_map(camera, ray.x, ray.y), limit, steepness);
 
     float slope = ray.z * inversesqrt(camera.sky_roundness * ray.x * ray.x + ray.y * ray.y + 1e-12);
@@ -108,9 +122,15 @@ Pixel draw(Camera camera, int frame, uint quad, uint part) {
     int band = frame * BANDS + column * BANDS / FRAME_WIDTH;
     int end = element(band_starts, band + 1).x;
     for (int entry = element(band_starts, band).x; entry < end; entry++) {
-        paint_panel(pixel, element(band_panels, entry).x, ray, hit.depth, steepness);
+        paint_panel(pixel, camera, element(band_panels, entry).x, ray, steepness);
     }
 #endif
+    if (camera.is_firing) {
+        vec4 light = unpackUnorm4x8(uint(element(flash, int(index)).x));
+        pixel.colour = packUnorm4x8(unpackUnorm4x8(pixel.colour) + light);
+    }
+    int inset = min(min(row, FRAME_HEIGHT - 1 - row), min(column, FRAME_WIDTH - 1 - column));
+    if (camera.border != 0u && inset < BORDER_WIDTH) pixel.colour = camera.border & 0xFFFFFFu;
     return pixel;
 }
 
@@ -137,7 +157,7 @@ void main() {
         for (int i = 0; i < 4; i++) words[starts.y + 4 * at + i] = depths[i];
     }
     if (starts.z >= 0) {
-        words[starts.z + at] = a.label | b.label << 8 | c.label << 16 | d.label << 24;
+        words[starts.z + at] = uint(a.label | b.label << 8 | c.label << 16 | d.label << 24);
     }
 #endif
 }

@@ -8,12 +8,12 @@ import moderngl
 import numpy as np
 
 from mazelab.level import layout
-from mazelab.render import atlas, classes, panels, uniforms
-from mazelab.render.egl import draw_list, memory
+from mazelab.render import atlas, camera, panels, renderer
+from mazelab.render.egl import buffers, draw_list
 
 GROUP = draw_list.TILE_PIXELS // 4  # invocations
 TEXTURES = (
-    *("cameras", "texels", "levels", "openings"),
+    *("cameras", "texels", "levels", "openings", "flash"),
     *("hits", "panels", "band_starts", "band_panels"),
 )
 
@@ -24,8 +24,7 @@ def compile_shader(
     """`shared` is one record of `UNIFORMS`. Texture i of `TEXTURES` is on unit i."""
     fields = {field.upper(): shared[field].item(0) for field in shared.dtype.names or ()}
     defines = {
-        **_numbers_in(layout, atlas, uniforms, panels, memory),
-        **{f"CLASS_{key}": f"{value}u" for key, value in _numbers_in(classes).items()},
+        **_numbers_in(layout, atlas, camera, panels, renderer, buffers),
         **fields,
         **constants,
         "BANDS": draw_list.BANDS,

@@ -11,7 +11,7 @@ from mazelab.render.looks.paint import rgb
 from mazelab.scene import SHAPES, Sprite
 from mazelab.support.pictures import decode_picture
 
-THING_SIDE, THING_LIFT = 0.64, 0.02  # of the square on which a look's own entities stand, in cells
+SHAPE_SIDE, SHAPE_LIFT = 0.64, 0.02  # of the square on which a shape is drawn by default, in cells
 
 
 class Light(NamedTuple):
@@ -27,7 +27,7 @@ class Light(NamedTuple):
     fade: float
 
 
-class Stock(NamedTuple):
+class TextureCounts(NamedTuple):
     """How many textures a look has, and how a level's themes choose among them."""
 
     walls: int = THEME_COUNT
@@ -36,7 +36,7 @@ class Stock(NamedTuple):
     shuffles_walls: bool = False  # each episode draws each theme's wall; else theme n has wall n
     shuffles_floors: bool = False
     varies_sky: bool = False  # its skies replace a scene's stadium too
-    largest_size: int = 256  # keeps a large stock within memory
+    largest_size: int = 256  # keeps many textures within memory
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Look:
         return Light((212.0, 238.0, 256.0, 190.0), headlight=0.0, floor=256.0, fade=0.03)
 
     @property
-    def stock(self) -> Stock:
-        return Stock()
+    def counts(self) -> TextureCounts:
+        return TextureCounts()
 
     def wall(self, number: int, size: int) -> np.ndarray:
         """RGB, for one cell's face from its top to the floor."""
@@ -71,17 +71,17 @@ class Look:
         """RGB for the plain door, and premultiplied RGBA for the other `DOOR_STYLES`."""
         return surfaces.door(size) if style == PLAIN else sprites.barrier(style, size)
 
-    def thing(self, shape: int, size: int) -> np.ndarray:
+    def shape(self, shape: int, size: int) -> np.ndarray:
         """Premultiplied RGBA, for one of `SHAPES`."""
-        return sprites.thing(shape, size)
+        return sprites.paint_shape(shape, size)
 
     def sprite(self, sprite: Sprite, size: int) -> np.ndarray:
         """Premultiplied RGBA, for one of a task's own objects."""
         if sprite.picture is None:
-            image = self.thing(SHAPES.index(sprite.shape), size)
+            image = self.shape(SHAPES.index(sprite.shape), size)
             if not sprite.colour:
                 return image
-            return sprites.recoloured(image, sprite.colour, sprite.shape.endswith(" sign"))
+            return sprites.recolour(image, sprite.colour, sprite.shape.endswith(" sign"))
         picture = np.asarray(decode_picture(sprite.picture, sprite.shape, 2 * size))
         image = sprites.cut_out(picture, size)
         if sprite.colour:

@@ -13,7 +13,7 @@ from PIL import Image
 from mazelab.errors import UsageError
 from mazelab.level.plan import PLAIN, THEME_COUNT
 from mazelab.render.looks import sprites
-from mazelab.render.looks.base import Light, Look, Stock
+from mazelab.render.looks.base import Light, Look, TextureCounts
 from mazelab.render.looks.files import Source, find_sources
 from mazelab.render.looks.paint import grid, resized
 from mazelab.scene import SHAPES
@@ -37,9 +37,9 @@ class FolderLook(Look):
         return self.default.light
 
     @property
-    def stock(self) -> Stock:
+    def counts(self) -> TextureCounts:
         walls, floors, skies = (len(self.images.get(k, ())) for k in ("wall", "floor", "sky"))
-        return Stock(
+        return TextureCounts(
             walls or THEME_COUNT,
             floors or THEME_COUNT,
             skies or 1,
@@ -66,9 +66,9 @@ class FolderLook(Look):
             return self.default.door(style, size)
         return self._own("door", PLAIN, size, self.default.door)
 
-    def thing(self, shape: int, size: int) -> np.ndarray:
+    def shape(self, shape: int, size: int) -> np.ndarray:
         if SHAPES[shape] not in self.images:
-            return self.default.thing(shape, size)
+            return self.default.shape(shape, size)
         return sprites.cut_out(self.images[SHAPES[shape]][0], size)
 
     def sky(self, number: int, width: int, slopes: np.ndarray, row_slope: float) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from mazelab.level.plan import APPLE_SHAPE, CELL, GOAL_SHAPE, PLAIN
 from mazelab.level.rng import StableRandom
 from mazelab.render.looks import pictures
-from mazelab.render.looks.base import THING_LIFT, THING_SIDE, Light, Look
+from mazelab.render.looks.base import SHAPE_LIFT, SHAPE_SIDE, Light, Look
 from mazelab.render.looks.paint import grid, mix, panorama, ramp, rgb
 from mazelab.render.looks.patterns import blocks, grooves, lines, matched, spots, wave
 from mazelab.render.looks.sprites import Canvas
@@ -86,10 +86,10 @@ class LabLook(Look):
             return matched(blocks(1, 1), 800, size, (29, 32, 33), 2)
         return super().door(style, size)
 
-    def thing(self, shape: int, size: int) -> np.ndarray:
+    def shape(self, shape: int, size: int) -> np.ndarray:
         c = Canvas(size)
-        unit = 2 / (THING_SIDE * CELL)
-        c.x, c.y = c.x / unit, (c.y + 1) / unit + THING_LIFT * CELL
+        unit = 2 / (SHAPE_SIDE * CELL)
+        c.x, c.y = c.x / unit, (c.y + 1) / unit + SHAPE_LIFT * CELL
         if shape == GOAL_SHAPE:
             for middle, wide, tall, top, under in _GOAL_DISCS:
                 paint = mix(top, under, ramp(middle - c.y, 1.4 * tall))
@@ -102,7 +102,7 @@ class LabLook(Look):
             paint = mix(rgb(205, 205, 50), rgb(140, 135, 20), ramp(33 - c.y, 24))
             c.cover(unit * np.maximum(c.oval(0, 34, 13.5, 12.5), c.oval(0, 34, 15.5, 5)), paint)
         else:
-            return super().thing(shape, size)
+            return super().shape(shape, size)
         return c.image
 
     def sky(self, number: int, width: int, slopes: np.ndarray, row_slope: float) -> np.ndarray:

@@ -265,23 +265,23 @@ def lock_colour(style: int) -> np.ndarray:
     return colour(_LOCK_HUES[DOOR_STYLES[style]], 0.9, 0.98)
 
 
-def thing(look: int, size: int) -> np.ndarray:
+def paint_shape(shape: int, size: int) -> np.ndarray:
     canvas = Canvas(size)
-    if SHAPES[look] in _PAINTERS:
-        _PAINTERS[SHAPES[look]](canvas)
-    elif SHAPES[look].endswith(" sign"):
-        _sign(canvas, SHAPES[look].removesuffix(" sign"))
+    if SHAPES[shape] in _PAINTERS:
+        _PAINTERS[SHAPES[shape]](canvas)
+    elif SHAPES[shape].endswith(" sign"):
+        _sign(canvas, SHAPES[shape].removesuffix(" sign"))
     else:
-        _key(canvas, lock_colour(KEY_STYLES[look]))
+        _key(canvas, lock_colour(KEY_STYLES[shape]))
     return canvas.image
 
 
-def recoloured(image: np.ndarray, paint: Rgb, keeps_pale: bool = False) -> np.ndarray:
+def recolour(image: np.ndarray, paint: Rgb, keeps_pale: bool = False) -> np.ndarray:
     """The same outline and shading in another colour."""
     if keeps_pale:
         is_pale = image[..., :3].min(axis=2, keepdims=True) > 0.45
         ground = image * ~is_pale
-        return np.where(is_pale, image, recoloured(ground, paint)) if ground.any() else image
+        return np.where(is_pale, image, recolour(ground, paint)) if ground.any() else image
     value, alpha = image[..., :3].max(axis=2, keepdims=True), image[..., 3:]
     shading = 0.82 * value / np.quantile(value[alpha >= alpha.max() / 2], 0.75)
     return np.dstack([rgb(*paint) * np.minimum(shading, alpha), alpha]).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 from mazelab.level.rng import StableRandom
 from mazelab.level.source import SPLITS
 from mazelab.render.looks import patterns, pictures
-from mazelab.render.looks.base import Look, Stock
+from mazelab.render.looks.base import Look, TextureCounts
 from mazelab.render.looks.paint import colour, mix, panorama, ramp, randoms
 from mazelab.render.looks.patterns import Pattern, wave
 
@@ -21,8 +21,8 @@ class RandomLook(Look):
     split: str
 
     @property
-    def stock(self) -> Stock:
-        return Stock(
+    def counts(self) -> TextureCounts:
+        return TextureCounts(
             160,
             160,
             12,

@@ -7,7 +7,7 @@ become AVX-512, AVX2 or NEON as the processor allows, and scalar code otherwise.
 from mazelab.render.cpu.lanes.arithmetic import (
     absolute,
     bits,
-    dimmed,
+    dim,
     floor_power_of_two,
     highest,
     lane_numbers,
@@ -18,11 +18,12 @@ from mazelab.render.cpu.lanes.arithmetic import (
     where,
 )
 from mazelab.render.cpu.lanes.kind import LANES, Lanes
-from mazelab.render.cpu.lanes.memory import (
+from mazelab.render.cpu.lanes.loads import (
+    copy_to_stack,
     fetch_add,
+    flat,
     gather,
     gather_stored,
-    held,
     load,
     new_block,
     prefetch,
@@ -41,12 +42,13 @@ __all__ = [
     "Lanes",
     "absolute",
     "bits",
-    "dimmed",
+    "copy_to_stack",
+    "dim",
     "fetch_add",
+    "flat",
     "floor_power_of_two",
     "gather",
     "gather_stored",
-    "held",
     "highest",
     "lane_numbers",
     "load",

@@ -16,7 +16,7 @@ from mazelab.render.cpu.lanes.kind import (
     LANES,
     MASK,
     LanesType,
-    Spelled,
+    RawInstruction,
     as_lanes,
     call_llvm,
     common_type,
@@ -91,7 +91,7 @@ def to_int(typing: Any, value: Any) -> Any:
 
     def build(builder: Any, lanes: Any, to: Any) -> Any:
         # Without `freeze`, such lanes would poison whatever uses them.
-        return Spelled(builder, to, "freeze", builder.fptosi(lanes, to))
+        return RawInstruction(builder, to, "freeze", builder.fptosi(lanes, to))
 
     return _unary(value, INTS, build)
 
@@ -153,7 +153,7 @@ def where(typing: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
 
 
 @intrinsic
-def dimmed(typing: Any, texels: Any, light: Any) -> Any:
+def dim(typing: Any, texels: Any, light: Any) -> Any:
     """Scale each byte of each texel by `light` / 256, for a light of at most 256."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:

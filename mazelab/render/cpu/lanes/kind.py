@@ -29,7 +29,7 @@ class _LanesModel(models.PrimitiveModel):
 INTS, FLOATS, MASK = map(LanesType, _ELEMENTS)
 
 
-class Spelled(ir.Instruction):
+class RawInstruction(ir.Instruction):
     """An instruction that llvmlite's builder has no method for."""
 
     def __init__(self, builder: Any, kind: Any, name: str, *operands: Any, tail: str = "") -> None:

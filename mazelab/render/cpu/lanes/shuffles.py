@@ -29,12 +29,12 @@ def _split(builder: Any, vector: Any, count: int) -> list[Any]:
     return [builder.shuffle_vector(vector, vector, constants(part)) for part in parts]
 
 
-def _joined(builder: Any, parts: list[Any]) -> Any:
+def _join(builder: Any, parts: list[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
     low, high = (
-        _joined(builder, parts[: len(parts) // 2]),
-        _joined(builder, parts[len(parts) // 2 :]),
+        _join(builder, parts[: len(parts) // 2]),
+        _join(builder, parts[len(parts) // 2 :]),
     )
     return builder.shuffle_vector(low, high, constants(range(2 * low.type.count)))
 
@@ -47,7 +47,7 @@ def _permute_by_halves(builder: Any, values: Any, indices: Any) -> Any:
     """AVX2 permutes 8 lanes, so look up both halves of the values and let bit 3 choose."""
 
     def from_half(half: Any) -> Any:
-        return _joined(builder, [_permute_eight(builder, half, at) for at in places])
+        return _join(builder, [_permute_eight(builder, half, at) for at in places])
 
     places = _split(builder, indices, 2)
     low, high = map(from_half, _split(builder, values, 2))
@@ -65,10 +65,10 @@ def _permute_as_bytes(builder: Any, values: Any, indices: Any) -> Any:
         call_llvm(builder, "llvm.aarch64.neon.tbl4.v16i8", table, *quarters, at)
         for at in _split(builder, as_bytes(places), 4)
     ]
-    return builder.bitcast(_joined(builder, found), values.type)
+    return builder.bitcast(_join(builder, found), values.type)
 
 
-def _permuted(context: Any, builder: Any, values: Any, indices: Any) -> Any:
+def _permute(context: Any, builder: Any, values: Any, indices: Any) -> Any:
     # LLVM does not find these instructions by itself.
     if has_feature(context, "avx512f"):
         return call_llvm(builder, "llvm.x86.avx512.permvar.si.512", values.type, values, indices)
@@ -87,7 +87,7 @@ def _permuted(context: Any, builder: Any, values: Any, indices: Any) -> Any:
 @intrinsic
 def permute(typing: Any, values: Any, indices: Any) -> Any:
     """`values[indices % 16]`: far cheaper than a gather, given AVX-512, AVX2 or NEON."""
-    return INTS(INTS, INTS), lambda context, builder, _, given: _permuted(context, builder, *given)
+    return INTS(INTS, INTS), lambda context, builder, _, given: _permute(context, builder, *given)
 
 
 @intrinsic
@@ -104,14 +104,14 @@ def look_up_rising(typing: Any, array: Any, start: Any, indices: Any, middle: An
             return builder.load(address(context, builder, array, (data, index), kind), align=4)
 
         if has_feature(context, "avx512f") or not has_feature(context, "avx2"):
-            return _permuted(context, builder, load_at(start, indices.type), indices)
+            return _permute(context, builder, load_at(start, indices.type), indices)
         # Each half of the result lies within 8 elements, which AVX2 permutes in one instruction.
         low = _split(builder, indices, 2)[0]
         from_middle = builder.sub(indices, as_lanes(context, builder, middle, types.int32, INTS))
         high = _split(builder, from_middle, 2)[1]
         halves = (start, low), (builder.add(start, builder.sext(middle, I64)), high)
         found = [_permute_eight(builder, load_at(at, low.type), picks) for at, picks in halves]
-        return _joined(builder, found)
+        return _join(builder, found)
 
     return INTS(array, types.intp, INTS, types.int32), lower
 

@@ -8,9 +8,8 @@ import pytest
 
 from helpers import make_vec
 from mazelab.level import layout
-from mazelab.render.looks.base import Light, Look, Stock
-from mazelab.render.optics import Optics
-from mazelab.render.overlays import Overlays
+from mazelab.render.config import RenderConfig
+from mazelab.render.looks.base import Light, Look, TextureCounts
 from mazelab.render.top_down import draw_top_down
 from mazelab.scene import Scene, Sprite
 from mazelab.sim.state import HIDDEN
@@ -23,7 +22,7 @@ UNLIT = Light((256, 256, 256, 256), headlight=0, floor=256, fade=0)
 class Numbered(Look):
     """Each texture is one flat colour that gives its number, and each shape is half see-through."""
 
-    stock: Stock = Stock()  # noqa: RUF009
+    counts: TextureCounts = TextureCounts()  # noqa: RUF009
     light: Light = UNLIT
 
     def wall(self, number, size):
@@ -36,28 +35,28 @@ class Numbered(Look):
         return np.full((len(slopes), width, 3), number / 255, np.float32)
 
     def sprite(self, sprite, size):
-        return np.full((size, size, 4), (*sprite.colour, 128), np.float32) / 255
+        return np.full((size, size, 4), (*(sprite.colour or (0, 0, 0)), 128), np.float32) / 255
 
 
 @pytest.fixture
 def wear(monkeypatch):
-    return lambda look: monkeypatch.setattr(Optics, "load_look", lambda _: look)
+    return lambda look: monkeypatch.setattr(RenderConfig, "load_look", lambda _: look)
 
 
 def test_a_scene_sets_the_camera_and_the_walls(renderer):
     scene = Scene(
         field_of_view=80, aspect=1, eye_height=0.45, eye_ahead=0.075, tilt=-5.7, wall_height=0.75
     )
-    optics = Optics(64, 64, scene)
-    assert optics.intrinsics == pytest.approx((38.136, 38.136, 32, 28.194), abs=1e-3)
+    config = RenderConfig(64, 64, scene)
+    assert config.intrinsics == pytest.approx((38.136, 38.136, 32, 28.194), abs=1e-3)
     simulation = staged("P..G.")
     place(simulation, 3.925, 1.5, math.pi)
-    seen = view(simulation, renderer, optics)
+    seen = view(simulation, renderer, config)
     # The wall is 2.85 from the eye: 4.01 rows above the horizon, and 6.02 below.
     assert seen["names"][:, 32].tolist() == ["sky"] * 24 + ["wall"] * 10 + ["floor"] * 30
     assert seen["depth"][28, 32] == pytest.approx(2.85)
     place(simulation, 2.5, 1.5, 0)
-    seen = view(simulation, renderer, optics)
+    seen = view(simulation, renderer, config)
     assert seen["depth"][seen["names"] == "goal"] == pytest.approx(1.925)
 
 
@@ -79,7 +78,7 @@ def test_a_wall_may_show_its_own_theme(renderer, wear):
 def test_walls_are_lit_by_their_facing_the_heading_and_their_depth(renderer, wear):
     wear(Numbered(light=Light((100, 110, 120, 130), headlight=100, floor=128, fade=0.5)))
     simulation = staged("...", ".P.", "...")
-    with drawer(renderer, Optics(85, 85)) as draw:
+    with drawer(renderer, RenderConfig(85, 85)) as draw:
         for quarter, face in enumerate((100, 110, 120, 130)):
             place(simulation, 2.5, 2.5, quarter * math.pi / 2 + 0.5)
             rgb = draw(simulation)["rgb"][0]
@@ -93,7 +92,7 @@ def test_a_sprite_has_its_own_size_and_keeps_its_things_class(renderer, wear):
     simulation = staged("P.G..")
     place(simulation, 2.5, 1.5, 0)
     entity = simulation.world.entities[0, 0]
-    with drawer(renderer, Optics(100, 75)) as draw:  # 50 pixels a cell at a depth of 1
+    with drawer(renderer, RenderConfig(100, 75)) as draw:  # 50 pixels a cell at a depth of 1
         own = draw(simulation)
         goal = own["segmentation"][0, 45, 50]
         simulation.sprites += [Sprite("cube", (0, 0, 0), None, s, 0.311) for s in (0.6, 0.2)]
@@ -155,9 +154,13 @@ def twins():
 
 
 def test_each_episode_draws_its_textures_and_sky(twins, renderer, wear):
-    wear(Numbered(Stock(walls=50, floors=30, skies=4, shuffles_walls=True, shuffles_floors=True)))
+    wear(
+        Numbered(
+            TextureCounts(walls=50, floors=30, skies=4, shuffles_walls=True, shuffles_floors=True)
+        )
+    )
     before = twins.world.agents.copy()
-    with drawer(renderer, Optics(32, 24)) as draw:
+    with drawer(renderer, RenderConfig(32, 24)) as draw:
         first = draw(twins, range(40))["rgb"]
         assert np.array_equal(twins.world.agents, before)
         twins.world.agents["random"] += 1
@@ -176,7 +179,7 @@ def test_a_turned_sky_and_a_plain_one_give_no_compass(twins, renderer, pitch):
     twins.world.agents["pitch"] = pitch
     frames = {}
     for sky in ("fixed", "turned", "plain"):
-        with drawer(renderer, Optics(32, 24, sky=sky)) as draw:
+        with drawer(renderer, RenderConfig(32, 24, sky=sky)) as draw:
             frames[sky] = draw(twins, range(40))
             twins.world.agents["yaw"] = math.pi
             frames[sky]["behind"] = draw(twins)["rgb"]
@@ -193,11 +196,28 @@ def test_a_turned_sky_and_a_plain_one_give_no_compass(twins, renderer, pitch):
 @pytest.mark.parametrize(
     ("width", "height", "thickness"), [(64, 64, 2), (256, 256, 4), (160, 128, 2), (9, 8, 1)]
 )
-def test_the_border_cue(width, height, thickness, twins):
-    agents, rgb = twins.world.agents[:2].copy(), np.full((2, height, width, 3), 7, np.uint8)
-    agents["border"][1] = int.from_bytes(bytes([137, 30, 24, 255]), "little")
-    Overlays(Optics(width, height), None).draw(agents, np.arange(2), rgb)
-    expected = np.full_like(rgb, 7)
-    expected[1] = 137, 30, 24
-    expected[1, thickness:-thickness, thickness:-thickness] = 7
-    assert np.array_equal(rgb, expected)
+def test_the_border_cue(width, height, thickness, renderer):
+    simulation = staged("P..")
+    with drawer(renderer, RenderConfig(width, height)) as draw:
+        plain = draw(simulation, outputs=["rgb"])["rgb"][0]
+        simulation.world.agents["border"] = int.from_bytes(bytes([137, 30, 24, 255]), "little")
+        cued = draw(simulation, outputs=["rgb"])["rgb"][0]
+    expected, inside = np.full_like(plain, (137, 30, 24)), (slice(thickness, -thickness),) * 2
+    expected[inside] = plain[inside]
+    assert np.array_equal(cued, expected)
+
+
+def test_a_new_sprite_is_the_only_one_painted(renderer, wear, monkeypatch):
+    wear(Numbered(TextureCounts(walls=2)))
+    painted, paint = [], Numbered.sprite
+    monkeypatch.setattr(Numbered, "sprite", lambda *a: painted.append(a[1]) or paint(*a))
+    simulation = staged("P.G..")
+    place(simulation, 2.5, 1.5, 0)
+    with drawer(renderer, RenderConfig(32, 24 + (renderer == "cpu"))) as draw:
+        for red in range(1, 100):
+            simulation.sprites.append(Sprite("cube", (red, 0, 0), None, 0.9, 0))
+            simulation.world.entities[0, 0]["sprite"] = red
+            assert draw(simulation)["rgb"][0, 12, 16, 0] == red
+        simulation.world.entities[0, 0]["sprite"] = 1
+        assert draw(simulation)["rgb"][0, 12, 16, 0] == 1
+    assert painted == simulation.sprites

@@ -8,15 +8,17 @@ from mazelab.render.looks.choice import load_look
 from mazelab.scene import Scene
 
 SKIES = ("fixed", "turned", "plain")
+NOISY_TVS = ("image", "image_action", "noise", "noise_action")
 
 
-class Optics(NamedTuple):
+class RenderConfig(NamedTuple):
     width: int
     height: int
     scene: Scene = Scene()
     look: str = "default"  # a built-in look's name, or the path of a folder
     sky: str = "fixed"
     split: str = "train"  # which textures the random look draws from
+    noisy_tv: str | None = None
 
     @property
     def intrinsics(self) -> tuple[float, float, float, float]:

@@ -36,7 +36,7 @@ class _Job:
 _Orders = queue.SimpleQueue[tuple[_Job, int] | None]
 
 
-class Helpers:
+class ThreadPool:
     """Threads that run one job at a time. They start when first needed, and again after a fork."""
 
     def __init__(self, count: int) -> None:
@@ -47,7 +47,7 @@ class Helpers:
 
     def start(self, work: Work, count: int) -> None:
         """Offer work to this many helpers, in place of any that was offered before."""
-        self.abandon()
+        self.cancel()
         if self._pid != os.getpid():
             self._spawn()
         self._job = job = _Job(work)
@@ -63,7 +63,7 @@ class Helpers:
 
     def join(self) -> None:
         """Like `wait`, for work that helpers who have not begun it need not do."""
-        self.abandon()
+        self.cancel()
         if self._job.errors:
             raise self._job.errors[0]
 
@@ -71,7 +71,7 @@ class Helpers:
         """Let no further helper begin the work."""
         self._job.work = None
 
-    def abandon(self) -> None:
+    def cancel(self) -> None:
         """Return once no helper runs the work, or ever will."""
         job = self._job
         job.work = None
@@ -79,7 +79,7 @@ class Helpers:
             job.wake_ups.get()
 
     def close(self) -> None:
-        self.abandon()
+        self.cancel()
         self._pid = None
         self._orders.put(None)
 

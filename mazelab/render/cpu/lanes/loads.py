@@ -14,7 +14,7 @@ from mazelab.render.cpu.lanes.kind import (
     INTS,
     LANES,
     LanesType,
-    Spelled,
+    RawInstruction,
     address,
     call_llvm,
     has_feature,
@@ -39,12 +39,12 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         # `volatile` stops LLVM from making AVX2's masked stores, which are slow on AMD.
         is_avx2 = has_feature(context, "avx2") and not has_feature(context, "avx512f")
         name = "store volatile" if is_avx2 else "store"
-        Spelled(builder, ir.VoidType(), name, values[2], at, tail=", align 4")
+        RawInstruction(builder, ir.VoidType(), name, values[2], at, tail=", align 4")
 
     return types.void(array, types.intp, LanesType(array.dtype)), lower
 
 
-def _gathered(context: Any, builder: Any, kind: Any, array: Any, pairs: list[Any]) -> Any:
+def _gather_pairs(context: Any, builder: Any, kind: Any, array: Any, pairs: list[Any]) -> Any:
     """Plain loads are quicker than the processors' own gathers. `pairs` are indices, two an i64."""
     result = context.get_value_type(INTS)(ir.Undefined)
     for lane in range(LANES):
@@ -61,7 +61,7 @@ def gather(typing: Any, array: Any, indices: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
         both = builder.bitcast(values[1], ir.VectorType(I64, LANES // 2))
         pairs = [builder.extract_element(both, I32(pair)) for pair in range(LANES // 2)]
-        return _gathered(context, builder, array, values[0], pairs)
+        return _gather_pairs(context, builder, array, values[0], pairs)
 
     return INTS(array, INTS), lower
 
@@ -74,7 +74,7 @@ def gather_stored(typing: Any, array: Any, indices: Any, start: Any) -> Any:
         first = address(context, builder, indices, values[1:], I64)
         places = [builder.gep(first, [I32(pair)]) for pair in range(LANES // 2)]
         pairs = [builder.load(place, align=4) for place in places]
-        return _gathered(context, builder, array, values[0], pairs)
+        return _gather_pairs(context, builder, array, values[0], pairs)
 
     return INTS(array, indices, types.intp), lower
 
@@ -94,7 +94,23 @@ def new_block(typing: Any) -> Any:
 
 
 @intrinsic
-def held(typing: Any, record: Any) -> Any:
+def flat(typing: Any, array: Any) -> Any:
+    """`array.reshape(-1)` for a contiguous array, which numba is slow to compile."""
+    kind = types.Array(array.dtype, 1, "C")
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        given = context.make_array(array)(context, builder, values[0])
+        view = context.make_array(kind)(context, builder)
+        view.data, view.nitems, view.itemsize = given.data, given.nitems, given.itemsize
+        view.shape = cgutils.pack_array(builder, [given.nitems])
+        view.strides = cgutils.pack_array(builder, [given.itemsize])
+        return view._getvalue()
+
+    return (kind(array), lower) if array.layout == "C" else None
+
+
+@intrinsic
+def copy_to_stack(typing: Any, record: Any) -> Any:
     """A copy of a record on the stack. No store can change it, so loops need not load it again."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
