@@ -35,8 +35,10 @@ BUILT_IN_POLICIES = ("random", "shortest-path")
 # engines: DMLab-30's random policy and humans (Espeholt et al., 2018), and Memory Maze's humans
 # (Pasukonis et al., 2022), which publishes no random score.
 _DMLAB = {
+    "DeferredEffectsTest": (8.501, 85.65),
     "Dense1": (4.135, 53.8),
     "Dense2Test": (0.073, 10.0),
+    "NonMatching": (0.312, 65.9),
     "ObjectLocationsLarge": (4.673, 65.65),
     "ObjectLocationsSmall": (3.575, 74.45),
     "ObjectRewardsFew": (2.073, 77.7),
@@ -45,6 +47,7 @@ _DMLAB = {
     "SparseDoors": (2.61, 119.5),
     "SparseDoorsSmall": (6.76, 206.0),
     "SparseSmall": (7.66, 267.5),
+    "Watermaze": (4.065, 54.0),
 }
 _MEMORY_MAZE = {
     "Memory9x9": (0.0, 26.4),
@@ -60,17 +63,18 @@ _HUMANS: dict[str, Json] = {
     }.items()
     for name, (zero, score) in table.items()
 }
+_NAVIGATION = [f"Nav{kind}{size}" for kind in ("Static", "RandomGoal") for size in (1, 2, 3)]
 _CURIOSITY = "Sparse VerySparse SparseDoors NoReward NoRewardNoFire Dense1 Dense2"
 SUITES = {
     suite: tuple(f"{PREFIX}{name}-v0" for name in names)
     for suite, names in {
         "memory-maze": _MEMORY_MAZE,
-        "dmlab": _DMLAB,
+        "dmlab": [*_DMLAB, "DeferredEffects", "Dense2", "SeekAvoid", *_NAVIGATION],
         "curiosity": _CURIOSITY.split(),
     }.items()
 }
 
-_OWN_LEVELS = ("map", "task", "generator")
+_OWN_LEVELS = ("map", "task", "generator", "generator_name", "generator_version")
 _CHANGE_THE_LENGTH = ("seconds", "max_episode_steps")
 _CHANGE_NO_SCORE = ("cache_dir", "copy", "device", "num_groups", "num_threads", "num_workers")
 _MAX_EPISODES = 1_000_000
@@ -119,13 +123,14 @@ def evaluate(
     results, console = {}, Console(stderr=True)
     with Progress(console=console, disable=not (progress and console.is_terminal)) as bar:
         for task_id, (spec, task) in chosen.items():
-            advance = functools.partial(bar.advance, bar.add_task(escape(task_id), total=episodes))
-            played = []
+            row = bar.add_task(escape(task_id), total=episodes)
+            advance, played = functools.partial(bar.advance, row), []
             for numbers in np.array_split(np.arange(episodes), -(-episodes // num_envs)):
                 with open_envs(spec, len(numbers)) as envs:
                     act = policy if callable(policy) else _built_in_policy(policy, envs, numbers)
                     levels = _choose_levels(numbers, env_options)
                     played += _play(act, envs, task, numbers, levels, advance)
+                bar.update(row, completed=len(played))
             results[task_id] = _summarise_task(task, played, env_options)
 
     observations = env_options.get("observations", ())
@@ -182,7 +187,8 @@ def _choose_tasks(tasks: Any, env_options: Json) -> dict[str, tuple[Any, Task]]:
     """Each task as it was given and as it is read, by its id or file. A suite gives several."""
     chosen: dict[str, tuple[Any, Task]] = {}
     for given in tasks if isinstance(tasks, list | tuple) else [tasks]:
-        for spec in SUITES.get(str(given).lower().replace("_", "-"), [given]):
+        suite = given.lower().replace("_", "-") if isinstance(given, str) else ""
+        for spec in SUITES.get(suite, [given]):
             options = _describe_env(spec, env_options)
             task, *others = custom_tasks(**{k: options[k] for k in _OWN_LEVELS if k in options})
             if others:
@@ -202,11 +208,11 @@ def _make_envs(task: Any, count: int, **options: Any) -> MazeVectorEnv:
 
 def _describe_env(task: Any, options: Json) -> Json:
     """The Custom env's options. That env plays any task, and is itself a valid one to ask for."""
-    if task in ("Custom", PREFIX + CUSTOM):
+    if isinstance(task, str) and task in ("Custom", PREFIX + CUSTOM):
         return options
     if "task" in options:
         raise UsageError(f"task= is an option of {PREFIX}{CUSTOM} alone.")
-    return options | {"map" if str(task).endswith(".txt") else "task": task}
+    return options | {"task": task}
 
 
 def _choose_levels(numbers: np.ndarray, options: Json) -> np.ndarray:
@@ -257,9 +263,8 @@ def _play(
             np.where(has_ended, info.get("final_info", info).get(key, False), info.get(key, False))
             for key in ("bins_visited", "respawned")
         )
-        scores = np.where(
-            is_playing, bins if task.score == "coverage" else scores + rewards, scores
-        )
+        so_far = bins if task.score == "coverage" else scores + rewards
+        scores = np.where(is_playing, so_far, scores)
 
         # A goal is a cued target that pays, or else a respawn that follows a net gain.
         since_spawn += rewards
@@ -272,7 +277,6 @@ def _play(
         advance(count / steps)
         if not is_playing.any():
             break
-    advance(count * (steps - step) / steps)
     return list(map(Episode, levels.tolist(), scores.tolist(), goals))
 
 
@@ -296,16 +300,27 @@ def _summarise_task(task: Task, played: list[Episode], options: Json) -> Json:
     scores = np.array([episode.score for episode in played])
     normalised = None
     is_as_published = all(options.get(key) is None for key in _CHANGE_THE_LENGTH)
-    if is_as_published and (human := _HUMANS.get(task.name)):
+    if is_as_published and (human := _HUMANS.get(task.id or "")):
         shares = (scores - human["zero"]) / (human["score"] - human["zero"])
         normalised = _estimate(shares) | {"human": dict(human)}
+    goals = [episode.goals for episode in played] if _has_one_kind_of_trip(task) else []
     return _estimate(scores) | {
         "fingerprint": task.fingerprint.hex(),
         "levels": len({episode.level for episode in played}),
         "human_normalised": normalised,
-        "memory": _measure_memory([episode.goals for episode in played]),
+        "memory": _measure_memory(goals),
         "scores": scores.tolist(),
     }
+
+
+def _has_one_kind_of_trip(task: Task) -> bool:
+    """Where several objects pay and move the agent, its first trip is unlike the later ones."""
+    goals = [
+        (each.reward > 0 and each.touch == "respawn")
+        or any(t.reward > 0 and (t.respawn or t.teleport) for t in each.triggers)
+        for each in task.objects.values()
+    ]
+    return sum(goals) < 2
 
 
 def _measure_memory(goals: Sequence[Sequence[int]]) -> Json | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mazelab
-from helpers import DATA, FORWARD, make, python
+from helpers import DATA, FORWARD, IDS, make, python
 from mazelab import UsageError, evaluation
 from mazelab.cli.main import main
 
@@ -108,6 +108,11 @@ def test_a_suite_plays_its_tasks(suite):
     assert json.loads(json.dumps(record, allow_nan=False)) == record
 
 
+def test_the_dmlab_suite_has_every_level_of_deepmind_lab():
+    originals = {name for name in IDS if "Custom" not in name and mazelab.load_task(name).original}
+    assert set(evaluation.SUITES["dmlab"]) == originals
+
+
 def test_a_policy_without_memory_is_credited_with_none():
     """Its trips are independent draws, cut off by the time limit."""
     ends = np.random.default_rng(0).exponential(600, (20_000, 30)).cumsum(axis=1)
@@ -117,13 +122,26 @@ def test_a_policy_without_memory_is_credited_with_none():
     assert (memory["first"]["mean"], memory["later"]["mean"], memory["episodes"]) == (150, 30, 2)
 
 
-@pytest.mark.parametrize(("name", "reward"), [("Memory9x9", 1)])
+@pytest.mark.parametrize(("name", "reward"), [("Memory9x9", 1), ("SparseSmall", 10)])
 def test_goals_are_counted_on_both_kinds_of_task(name, reward):
     task = only_task(evaluate("shortest-path", name, 1))
     trips = task["mean"] / reward - 1
     last_goal = task["memory"]["first"]["mean"] + trips * task["memory"]["later"]["mean"]
     assert 0.9 < last_goal / make(name).unwrapped.max_episode_steps <= 1
-    assert only_task(evaluate("shortest-path", "Dense2", 1))["memory"] is None
+
+
+@pytest.mark.parametrize("name", ["Dense2", "NonMatching"])
+def test_a_task_without_one_goal_to_return_to_has_no_measure_of_memory(name):
+    task = only_task(evaluate("shortest-path", name, 1))
+    assert task["mean"] >= 10 and task["memory"] is None
+
+
+def test_a_task_may_be_given_in_any_form(tmp_path):
+    (tmp_path / "c.map").write_text(CORRIDOR["level"]["map"])
+    task = mazelab.load_task(CORRIDOR)
+    forms = [task, tmp_path / "c.map", str(mazelab.save_task(task, tmp_path))]
+    first, *others = evaluate("shortest-path", forms, 2, seconds=5)["tasks"].values()
+    assert others == [first, first] and first["mean"] > 0
 
 
 def fail(frames, rewards, is_first):

@@ -34,6 +34,7 @@ def evaluate(parser: argparse.ArgumentParser) -> Callable[[argparse.Namespace], 
     parser.add_argument("policy", help="FILE.py:function, module:function, random or shortest-path")
     parser.add_argument(
         "--tasks",
+        "--task",
         "--scenario",
         nargs="+",
         required=True,
