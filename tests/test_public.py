@@ -12,8 +12,8 @@ import mazelab
 import mazelab_agents
 from helpers import DATA, IDS, ROOT, imports_of, python
 from mazelab.cli.main import _BUILT_IN
-from mazelab.env.options import _CUSTOM_OPTIONS, _DEFAULTS, OBSERVATIONS
-from mazelab.env.vector_options import VECTOR_DEFAULTS
+from mazelab.env.observations import OBSERVATIONS
+from mazelab.env.options import CUSTOM_OPTIONS, EnvOptions, VectorOptions
 from mazelab.lab import Lab
 from mazelab.sim.actions import ACTION_SETS
 from mazelab.task.schema import TaskFile
@@ -49,11 +49,12 @@ def parameters_of(name, function):
 def public_interface():
     found = [f"id {name}" for name in IDS]
     usual = {name: getattr(TaskFile(), name) for name in ("width", "height", "action_repeat")}
-    defaults = _DEFAULTS | VECTOR_DEFAULTS | usual
+    fields = EnvOptions.model_fields | VectorOptions.model_fields
+    defaults = {field.alias or name: field.default for name, field in fields.items()} | usual
     found += [f"option {name}={value!r}" for name, value in defaults.items()]
     found += [f"observation {name}" for name in OBSERVATIONS]
     found += [f"action_set {name}" for name in ACTION_SETS]
-    found += [f"option {name}" for name in _CUSTOM_OPTIONS]
+    found += [f"option {name}" for name in CUSTOM_OPTIONS]
     found += [f"class {n} {name}" for n, name in enumerate(mazelab.SEGMENTATION_CLASSES)]
     found += [f"Rollout.{field.name}" for field in dataclasses.fields(mazelab_agents.Rollout)]
     found += [f"{p.__name__}.{name}" for p in (mazelab, mazelab_agents) for name in p.__all__]

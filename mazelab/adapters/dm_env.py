@@ -8,8 +8,8 @@ from dm_env import StepType, TimeStep, specs
 from gymnasium import spaces
 
 from mazelab.adapters.making import make_batch, make_single
-from mazelab.env.base import Info
-from mazelab.env.resets import checked_seed
+from mazelab.env.observations import Info
+from mazelab.env.schedule import check_seed
 
 
 class MazeDmEnv(dm_env.Environment):
@@ -21,7 +21,7 @@ class MazeDmEnv(dm_env.Environment):
     def __init__(
         self, id: str, num_envs: int | None = None, *, seed: int | None = None, **options: Any
     ) -> None:
-        self._seed = checked_seed(seed)
+        self._seed = check_seed(seed)
         self._shape = () if num_envs is None else (num_envs,)
         self.env: Any = (
             make_single(id, options)

@@ -8,17 +8,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import create_empty_array
 from jax.experimental import io_callback
 
 from mazelab.adapters.making import make_batch
-from mazelab.env.base import Info, Observation, Observed
-from mazelab.env.info import vector_info
-from mazelab.env.resets import checked_seed
-from mazelab.env.spaces import new_frames
+from mazelab.env.base import Observed
+from mazelab.env.observations import Info, vector_info
+from mazelab.env.schedule import check_seed
 from mazelab.errors import UsageError
 from mazelab.sim.state import OUTCOME
 
-Stepped = tuple[Observation, jax.Array, jax.Array, jax.Array, Info]
+Stepped = tuple[Any, jax.Array, jax.Array, jax.Array, Info]
 
 
 class MazeJaxEnv:
@@ -35,9 +35,8 @@ class MazeJaxEnv:
         self._has_finals = envs.autoreset_mode is AutoresetMode.SAME_STEP
 
         # Only the shapes and types of these are used.
-        frames = new_frames(envs._boxes, num_envs)
-        observation = frames["rgb"] if envs._is_plain else frames
-        info = vector_info(np.zeros(num_envs, OUTCOME), True, envs._mix)
+        observation = create_empty_array(self.single_observation_space, num_envs, np.empty)
+        info = vector_info(np.zeros(num_envs, OUTCOME))
         flags = np.zeros(num_envs, bool)
         self._reset_types = _types_of((observation, _numbers_in(info)))
         stepped = observation, np.zeros(num_envs), flags, flags, self._info(observation, info)
@@ -54,7 +53,7 @@ class MazeJaxEnv:
             (None, self._as_numbers(seed)) if isinstance(seed, jax.Array) else (seed, None)
         )
         if not np.iterable(fixed):
-            checked_seed(fixed)
+            check_seed(fixed)
         given = dict(options or {})
         traced = {key: given.pop(key) for key in list(given) if isinstance(given[key], jax.Array)}
 
@@ -62,7 +61,7 @@ class MazeJaxEnv:
             values = given | {key: np.asarray(value).tolist() for key, value in traced.items()}
             first = fixed if seed is None else np.asarray(seed).tolist()
             observation, info = self.envs.reset(seed=first, options=values)
-            return _narrowed((observation, _numbers_in(info)))
+            return _narrow((observation, _numbers_in(info)))
 
         return io_callback(on_host, self._reset_types, seed, traced, ordered=True)
 
@@ -93,9 +92,9 @@ class MazeJaxEnv:
 
     def _step_on_host(self, actions: jax.Array) -> Stepped:
         observation, *outcome, info = self.envs.step(np.asarray(actions))
-        return _narrowed((observation, *outcome, self._info(observation, info)))
+        return _narrow((observation, *outcome, self._info(observation, info)))
 
-    def _info(self, observation: Observation, info: Info) -> Info:
+    def _info(self, observation: Any, info: Info) -> Info:
         """Shapes are fixed, so an env that has not ended has its current values as final ones."""
         numbers = _numbers_in(info)
         if not self._has_finals:
@@ -119,11 +118,11 @@ def _numbers_in(info: Info) -> Info:
     }
 
 
-def _narrowed(tree: Any) -> Any:
+def _narrow(tree: Any) -> Any:
     """With 32 bits for each number, as JAX has by default."""
     narrow = {"float64": np.float32, "int64": np.int32}
     return jax.tree.map(lambda a: a.astype(narrow.get(a.dtype.name, a.dtype), copy=False), tree)
 
 
 def _types_of(tree: Any) -> Any:
-    return jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), _narrowed(tree))
+    return jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), _narrow(tree))

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from mazelab.adapters.making import make_batch
-from mazelab.env.base import Info, Observation
+from mazelab.env.observations import INFO_KEYS, Info, SingleInfo
 from mazelab.env.single import MazeEnv
 from mazelab.errors import UsageError
 from mazelab.support.checks import whole_number
@@ -24,13 +24,13 @@ class MazeVecEnv(VecEnv):
         super().__init__(num_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata["render_fps"] = envs.metadata["render_fps"]
 
-    def reset(self) -> Observation:
+    def reset(self) -> Any:
         if len(self._options) != self.num_envs:
             raise UsageError(f"There are {len(self._options)} options for {self.num_envs} envs.")
         keys = {key for own in self._options for key in own}
         options = {key: [own.get(key) for own in self._options] for key in keys}
         observations, info = self.envs.reset(seed=self._seeds, options=options)
-        self.reset_infos = _for_each_env(info)
+        self.reset_infos = self._split(info)
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -38,15 +38,16 @@ class MazeVecEnv(VecEnv):
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Observation, np.ndarray, np.ndarray, list[Info]]:
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[Info]]:
         observations, rewards, terminated, truncated, info = self.envs.step(self._actions)
         final_observations, final_info = info.pop("final_obs", None), info.pop("final_info", None)
-        infos, ended = _for_each_env(info), terminated | truncated
+        infos, ended = self._split(info), terminated | truncated
         if final_info:
-            last = _for_each_env(final_info)
+            last = self._split(final_info)
             for env in np.flatnonzero(ended):
                 self.reset_infos[env] = infos[env]
-                infos[env] = last[env] | {"terminal_observation": final_observations[env]}
+                infos[env] = last[env]
+                infos[env]["terminal_observation"] = final_observations[env]
         for own, is_cut in zip(infos, truncated.tolist(), strict=True):
             own["TimeLimit.truncated"] = is_cut
         return observations, rewards.astype(np.float32), ended, infos
@@ -84,7 +85,7 @@ class MazeVecEnv(VecEnv):
     def _attribute(self, env: int, name: str) -> Any:
         if name in self._attributes[env]:
             return self._attributes[env][name]
-        call = functools.partial(self.envs._call_one, env, name)
+        call = functools.partial(self.envs.call_one, env, name)
         return call if callable(getattr(MazeEnv, name, None)) else call()
 
     def _chosen(self, indices: VecEnvIndices) -> list[int]:
@@ -92,11 +93,15 @@ class MazeVecEnv(VecEnv):
         given = range(count) if indices is None else indices if np.iterable(indices) else [indices]
         return [whole_number("index", env, -count, count - 1) % count for env in given]
 
-
-def _for_each_env(info: Info) -> list[Info]:
-    columns = {
-        key: list(column) if column.ndim > 1 else column.tolist()
-        for key, column in info.items()
-        if not key.startswith("_")
-    }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    def _split(self, info: Info) -> list[Info]:
+        """The infos that single envs would give."""
+        columns = [
+            list(info[key]) if info[key].ndim > 1 else info[key].tolist() for key in INFO_KEYS
+        ]
+        infos: list[Info] = [
+            SingleInfo(zip(INFO_KEYS, row, strict=True)) for row in zip(*columns, strict=True)
+        ]
+        if info["touched_bits"].any():
+            for own, names in zip(infos, self.envs.touched_names(info).tolist(), strict=True):
+                own |= {"touched": names} if names else {}
+        return infos

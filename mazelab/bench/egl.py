@@ -32,8 +32,8 @@ def phases(arguments: dict[str, Any], steps: int) -> dict[str, float]:
         envs.reset(seed=0)
         envs.action_space.seed(0)
         envs.step(envs.action_space.sample())
-        batch: Any = envs._groups[0]
-        seconds = batch.observer.stepper.renderer.seconds = {}
+        backend: Any = envs._backend
+        seconds = backend.batches[0].stepper.renderer.seconds = {}
         for _ in range(steps):
             envs.step(envs.action_space.sample())
     return {name: 1000 * total / steps for name, total in seconds.items()}

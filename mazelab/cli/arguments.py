@@ -1,34 +1,16 @@
 """Flags that several commands share, and the env that they describe."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
-from mazelab.catalog import CUSTOM
-from mazelab.env.options import frame_side, read_options
+from mazelab.env.options import frame_side
 from mazelab.env.single import MazeEnv
 from mazelab.level.source import SPLITS
 from mazelab.render.config import SKIES
 from mazelab.render.looks.choice import LOOK_NAMES
-from mazelab.task.definition import Task
+from mazelab.task.load import load_task
 
 TASK_HELP = "a task's id, name, scenario or DeepMind Lab level; a .toml task file; or a map's file"
-
-
-def task_options(task: str) -> dict[str, Any]:
-    """The env arguments for what a command line calls a task."""
-    path = Path(task)
-    if path.suffix.lower() == ".toml":
-        return {"name": CUSTOM, "task": path}
-    is_elsewhere = len(path.parts) > 1 and path.parts[0] != "contributed"  # DeepMind Lab's folder
-    if path.suffix or is_elsewhere or path.is_file():
-        return {"name": CUSTOM, "map": path}
-    return {"name": task}
-
-
-def named_task(task: str) -> Task:
-    options = task_options(task)
-    return read_options(options.pop("name"), options).tasks[0]
 
 
 def add_episode_flags(parser: argparse.ArgumentParser, height: int) -> None:
@@ -47,13 +29,13 @@ def add_episode_flags(parser: argparse.ArgumentParser, height: int) -> None:
 def frame_size(args: argparse.Namespace) -> tuple[int, int]:
     width = args.width
     if width is None:
-        width = round(args.usual_height * named_task(args.task).scene.aspect)
+        width = round(args.usual_height * load_task(args.task).scene.aspect)
     return frame_side("width", width), frame_side("height", args.height)
 
 
-def started_env(args: argparse.Namespace, **options: Any) -> tuple[MazeEnv, dict[str, Any]]:
+def start_env(args: argparse.Namespace, **options: Any) -> tuple[MazeEnv, dict[str, Any]]:
     """The env that `add_episode_flags` describes, after its reset, and the first info."""
     options |= {key: getattr(args, key) for key in ("look", "sky", "noisy_tv")}
     options |= {"split": args.split or "train", "cache_dir": False}
-    env = MazeEnv(**task_options(args.task), observations=("pose",), **options)
+    env = MazeEnv(args.task, observations=("pose",), **options)
     return env, env.reset(seed=args.seed or 0, options={"level": args.level})[1]

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from mazelab.bench import egl, measure, vizdoom_peer
-from mazelab.cli.arguments import TASK_HELP, task_options
+from mazelab.cli.arguments import TASK_HELP
 from mazelab.cli.main import Runner
 from mazelab.cli.tables import print_table
-from mazelab.env import notice
+from mazelab.env import cache_warning
 from mazelab.env.options import read_options
 from mazelab.render.choice import NO_GPU_WARNING, RENDERERS, choose
 from mazelab.support.checks import real_number, whole_number
@@ -75,12 +75,12 @@ def _run(args: argparse.Namespace) -> None:
 
 def _measure(args: argparse.Namespace) -> dict[str, Any]:
     seconds = real_number("--seconds", args.seconds, 0.001, 3600)
-    env = task_options(args.task) | {
+    env = {"name": args.task} | {
         key: getattr(args, key) for key in ("width", "height", "renderer", "device")
     }
     options = read_options(env["name"], {key: env[key] for key in env if key != "name"})
     choice = choose(
-        options.renderer, options.devices, _CPU_BATCH * args.width * args.height, available_cores()
+        options.renderer, options.device, _CPU_BATCH * args.width * args.height, available_cores()
     )
     warnings.filterwarnings("ignore", NO_GPU_WARNING)  # Each env would say it again.
     is_gpu = any(device.is_hardware for device in choice.devices)
@@ -94,13 +94,13 @@ def _measure(args: argparse.Namespace) -> dict[str, Any]:
     print(f"{title}, {available_cores()} cores", flush=True)
 
     samples = collections.defaultdict(list)
-    notice.log.disabled = True  # Cold caches are the point here.
+    cache_warning.log.disabled = True  # Cold caches are the point here.
     try:
         for _ in range(rounds):
             for name, value in _round(env, count, seconds):
                 samples[name].append(value)
     finally:
-        notice.log.disabled = False
+        cache_warning.log.disabled = False
     _report(samples)
     record: dict[str, Any] = {"setup": title, "samples": samples}
     if choice.name == "egl":

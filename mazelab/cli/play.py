@@ -11,13 +11,14 @@ from mazelab.cli.action_files import (
     parse_action_set,
     write_demonstration,
 )
-from mazelab.cli.arguments import add_episode_flags, frame_size, named_task, started_env
+from mazelab.cli.arguments import add_episode_flags, frame_size, start_env
 from mazelab.cli.main import Runner
 from mazelab.env.single import MazeEnv
 from mazelab.env.window import Window, load_pygame
 from mazelab.errors import UsageError
 from mazelab.sim.actions import ActionSet, Row, read_action_set
 from mazelab.task.definition import Task
+from mazelab.task.load import load_task
 
 # For each entry of an action: pygame's names of the keys for its negative and its positive side.
 _KEYS: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = (
@@ -67,10 +68,10 @@ def choose_action(rows: Sequence[Row], held: Collection[str]) -> int | None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    task = named_task(args.task)
+    task = load_task(args.task)
     actions, size = _choose_action_set(task, args.action_set), frame_size(args)
     load_pygame()
-    env, _ = started_env(args, action_set=actions.rows)
+    env, _ = start_env(args, action_set=actions.rows)
     taken: list[str] = []
     score = 0.0
     with _reserve_file(args.save) if args.save else contextlib.nullcontext():

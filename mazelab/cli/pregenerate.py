@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TaskID, TextColumn
 
 from mazelab.catalog import CUSTOM
-from mazelab.cli.arguments import TASK_HELP, task_options
+from mazelab.cli.arguments import TASK_HELP
 from mazelab.cli.cache import add_cache_flag, opened_database
 from mazelab.cli.main import Runner
 from mazelab.env.options import read_options
@@ -56,7 +56,7 @@ def _run(args: argparse.Namespace) -> None:
         counts[args.split or "train"] = whole_number("--count", args.count, 1, MAX_LEVELS)
     jobs = [
         (label, read_options(name, options | {"split": split}).level_source())
-        for label, (name, options) in _described(args).items()
+        for label, (name, options) in _list_level_sets(args).items()
         for split in ([args.split] if args.split else SPLITS)
     ]
     console = Console(stderr=True)
@@ -101,14 +101,14 @@ def _label(name: str, source: LevelSource) -> str:
     return f"{name} {source.split}"
 
 
-def _described(args: argparse.Namespace) -> dict[str, tuple[str, dict[str, Any]]]:
+def _list_level_sets(args: argparse.Namespace) -> dict[str, tuple[str, dict[str, Any]]]:
     """Each set of levels that was asked for: its label, and its env's name and options."""
-    described = {task: task_options(task) for task in args.tasks}
+    described: dict[str, tuple[str, dict[str, Any]]] = {task: (task, {}) for task in args.tasks}
     own = {key: getattr(args, key) for key in ("generator", "generator_name", "generator_version")}
     if any(own.values()):
         if not all(own.values()):
             raise UsageError("Give --generator, --generator-name and --generator-version together.")
-        described[args.generator_name] = {"name": CUSTOM, **own}
+        described[args.generator_name] = CUSTOM, own
     if not described:
         raise UsageError("Name at least one task, or a --generator. `mazelab list` shows them.")
-    return {label: (options.pop("name"), options) for label, options in described.items()}
+    return described

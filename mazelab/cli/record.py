@@ -12,9 +12,10 @@ from mazelab.cli.action_files import (
     parse_action_set,
     read_demonstration,
 )
-from mazelab.cli.arguments import add_episode_flags, frame_size, named_task, started_env
+from mazelab.cli.arguments import add_episode_flags, frame_size, start_env
 from mazelab.cli.main import Runner
 from mazelab.support.checks import whole_number
+from mazelab.task.load import load_task
 from mazelab.video.recorder import Recorder
 
 
@@ -38,12 +39,12 @@ def record(parser: argparse.ArgumentParser) -> Runner:
 def _run(args: argparse.Namespace) -> None:
     demonstration = read_demonstration(args.actions) if args.actions else None
     if demonstration:
-        demonstration.check_task(named_task(args.task))
+        demonstration.check_task(load_task(args.task))
         for key in EPISODE_KEYS:
             if getattr(args, key) is None:
                 setattr(args, key, demonstration.header.get(key))
     action_set = None if args.action_set is None else parse_action_set(str(args.action_set))
-    env, info = started_env(args, action_set=action_set)
+    env, info = start_env(args, action_set=action_set)
     env.action_space.seed(args.seed or 0)
     actions: Iterable[Any]
     if demonstration:

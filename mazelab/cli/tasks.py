@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from mazelab.catalog import CUSTOM, PREFIX, task_files
-from mazelab.cli.arguments import add_episode_flags, frame_size, started_env
+from mazelab.cli.arguments import add_episode_flags, frame_size, start_env
 from mazelab.cli.main import Runner
+from mazelab.cli.tables import print_table
 from mazelab.support.checks import one_of
 from mazelab.support.files import atomic_write
 from mazelab.task.load import built_in
@@ -19,15 +20,12 @@ def list_tasks(parser: argparse.ArgumentParser) -> Runner:
     """List the tasks."""
 
     def run(args: argparse.Namespace) -> None:
-        rows = [("Id", "Scenario or DeepMind Lab level", "Steps", "")]
+        rows = []
         for task in map(built_in, task_files()):
             others = ", ".join(filter(None, (task.scenario, task.original)))
             rows.append((task.name, others, str(task.steps), task.description))
         rows.append((PREFIX + CUSTOM, "", "", "Your own map, task file or generator"))
-        id_width, others_width = (max(len(row[column]) for row in rows) for column in (0, 1))
-        for task_id, others, steps, description in rows:
-            line = f"{task_id:{id_width}}  {others:{others_width}} {steps:>6}  {description}"
-            print(line.rstrip())
+        print_table(("Id", "Scenario or DeepMind Lab level", "Steps", ""), rows, numeric=[2])
 
     return run
 
@@ -38,7 +36,7 @@ def show(parser: argparse.ArgumentParser) -> Runner:
     parser.add_argument("-o", "--output", type=Path, help="a .png to write")
 
     def run(args: argparse.Namespace) -> None:
-        env, info = started_env(args)
+        env, info = start_env(args)
         if not args.output:
             print(env.layout(), end="")
             return

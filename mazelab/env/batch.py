@@ -1,199 +1,240 @@
-"""Envs that live in this process: their simulation, their levels and their renderer."""
+"""Envs that live in this process: their simulation, their levels and their observations."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
-from mazelab.env.observer import Observer
+from mazelab.env.frame_stack import APPEND, FILL, FrameStack
+from mazelab.env.observations import (
+    OBSERVATIONS,
+    Readings,
+    new_frames,
+    observation_spaces,
+    select_rows,
+)
 from mazelab.env.options import Options
-from mazelab.env.resets import Start
+from mazelab.env.schedule import ResetRequest
 from mazelab.env.snapshot import Saved
-from mazelab.env.spaces import new_frames
 from mazelab.env.stepper import Stepper
 from mazelab.level.plan import Plan
 from mazelab.level.store.supply import LevelSupply
-from mazelab.render.renderer import Frames, Renderer
+from mazelab.render.choice import RendererChoice, make_renderer
+from mazelab.render.renderer import Frames
 from mazelab.sim import oracle, saved
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import NONE, RUNNING
 from mazelab.task.definition import Task
 
 
-class Finals(NamedTuple):
+class TerminalObs(NamedTuple):
     """The last observations and outcomes of episodes that were reset in the same step."""
 
-    envs: np.ndarray
+    envs: np.ndarray  # as the whole vector env numbers them
     frames: Frames
     outcomes: np.ndarray
 
 
-class Group(Protocol):
-    """Envs that step together, here or in workers. They are numbered from 0."""
-
-    outcomes: np.ndarray  # OUTCOME
-
-    def add_task(self, task: Task) -> None: ...
-
-    def set_next(self, starts: Sequence[Start]) -> None:
-        """Keep each one's task, level and plan for its env's next reset."""
-
-    def reset(self, starts: Sequence[Start]) -> None: ...
-
-    def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
-        """Start to step and draw. Envs that ended in an earlier step are reset instead."""
-
-    def finish_step(self) -> Finals | None: ...
-
-    def observe(self, frames: Frames) -> None: ...
-
-    def capture(self, envs: Sequence[int]) -> list[Saved]: ...
-
-    def restore(self, states: Sequence[tuple[int, Saved]]) -> None: ...
-
-    def steer(self, finest_turn: float) -> np.ndarray: ...
-
-
-class Batch(Group):
-    """`envs` is this batch's slice of the whole env, whose batches may share a supply."""
+class Batch:
+    """`envs` is its slice of the whole vector env. Its methods number those envs from 0."""
 
     def __init__(
         self,
         options: Options,
         envs: slice,
-        renderer: Renderer,
         supply: LevelSupply,
-        threads: int = 1,
+        choice: RendererChoice,
+        worker: int = 0,
     ) -> None:
-        self._everyone = np.arange(envs.stop - envs.start)
-        self.simulation = Simulation(len(self._everyone), options.action_repeat)
+        self.options, self._supply, self._first_env = options, supply, envs.start
+        self._all = np.arange(envs.stop - envs.start)
+        self.simulation = Simulation(len(self._all), options.action_repeat)
+        self.simulation.world.agents["next_task"] = (envs.start + self._all) % len(options.tasks)
         self.outcomes = self.simulation.outcomes
-        dealt = (envs.start + self._everyone) % len(options.tasks)
-        self.simulation.world.agents["next_task"] = dealt
-        self._tasks: list[Task] = []
-        self.observer = Observer(options, Stepper(self.simulation, renderer, threads), self._tasks)
-        self._options, self._supply, self._first_env = options, supply, envs.start
-        self._listed = np.array(options.levels, np.int64)
-        self._next_plans: list[Plan | None] = [None] * len(self._everyone)
-        self._frames_to_mend: Frames | None = None  # of a step that resets at once
-        self._has_ended = False
-        self._is_whole = True  # False while an env has a new level and its old state
+        threads = max(options.threads // max(options.workers, 1), 1)
+        renderer = make_renderer(choice, worker, options.render_config)
+        self.stepper = Stepper(self.simulation, renderer, threads)
+
+        # Writing to a memoryview takes a fraction of the time that writing to an array does.
+        self._control = self.simulation.steps.controls.data.cast("B")
+        self._is_due = self.simulation.steps.is_due.data
+
+        self.spaces = observation_spaces(options)
+        self._readers = {name: read for name in self.spaces if (read := OBSERVATIONS[name].read)}
+        self._stack = FrameStack(options, len(self._all)) if options.reshapes_rgb else None
+        self._frames: Frames = {}  # of the step that is under way
+
+        self.tasks: list[Task] = []
+        self._listed_levels = np.array(options.levels, np.int64)
+        self._next_plans: list[Plan | None] = [None] * len(self._all)
+        self._any_ended = False
+        self._is_consistent = True  # False while an env has a new level and its old state
         for task in options.tasks:
             self.add_task(task)
 
     def add_task(self, task: Task) -> None:
-        self._supply.add_source(len(self._tasks), self._options.level_source(task))
-        self.simulation.add_task(task.ruleset, self._options.tick_limit(task))
-        self._tasks.append(task)
+        self._supply.add_source(len(self.tasks), self.options.level_source(task))
+        self.simulation.add_task(task.ruleset, self.options.tick_limit(task))
+        self.tasks.append(task)
 
-    def set_next(self, starts: Sequence[Start]) -> None:
+    def set_step_limit(self, steps: int | None) -> None:
+        self.options = self.options.with_step_limit(steps)
+        for number, task in enumerate(self.tasks):
+            self.simulation.rules["tick_limit"][number] = self.options.tick_limit(task)
+
+    def set_next(self, requests: Mapping[int, ResetRequest]) -> None:
+        """Keep each request's task, level and plan for its env's next reset."""
         agents = self.simulation.world.agents
-        for start in starts:
-            agents["next_level"][start.env] = NONE if start.level is None else start.level
-            self._next_plans[start.env] = start.plan
-            if start.task is not None:
-                agents["next_task"][start.env] = start.task
-        self._expect_next_levels(np.array([start.env for start in starts], np.int64))
+        for env, request in requests.items():
+            agents["next_task"][env] = request.task
+            agents["next_level"][env] = NONE if request.level is None else request.level
+            self._next_plans[env] = request.plan
+        self._prefetch_levels(np.fromiter(requests, np.int64))
 
-    def reset(self, starts: Sequence[Start]) -> None:
-        for start in starts:
-            if start.seed is not None:
-                self.simulation.seed(start.env, start.seed % (1 << 64))
-        self._restart(np.array([start.env for start in starts], np.int64), starts)
+    def reset(self, requests: Mapping[int, ResetRequest]) -> None:
+        """The requests are not kept, so a reset that fails leaves no trace on the next."""
+        simulation, supply, envs = self.simulation, self._supply, np.fromiter(requests, np.int64)
+        for env, request in requests.items():
+            if request.seed is not None:
+                simulation.seed(env, request.seed % (1 << 64))
+        ids, plans = [], []
+        for (env, request), (task, drawn) in zip(
+            requests.items(), self._upcoming(envs), strict=True
+        ):
+            ids.append((task, drawn if request.level is None else request.level))
+            plans.append(request.plan or (self._next_plans[env] if request.level is None else None))
+        pairs = list(zip(ids, plans, strict=True))
+        supplied = iter(supply.take([level for level, plan in pairs if not plan]))
+        levels = [supply.build(level, plan) if plan else next(supplied) for level, plan in pairs]
 
-    def start_step(self, controls: np.ndarray, frames: Frames, resets_at_once: bool) -> None:
-        waiting = self._ended() if self._has_ended else None
-        self.observer.note_step()
-        if waiting is not None and len(waiting):
-            self._restart(waiting)
-        self._frames_to_mend = frames if resets_at_once else None
-        self.simulation.order_step(controls, resting=waiting)
-        self.observer.start(self._everyone, frames)
+        self._is_consistent = False
+        ticks = [request.elapsed_ticks for request in requests.values()]
+        offsets = [plan.offset if plan else None for plan in plans]
+        simulation.start(envs, levels, [number for _, number in ids], ticks, offsets)
+        if self._stack:
+            self._stack.moves[envs] = FILL
+        for env in requests:
+            self._next_plans[env] = None
+        self._is_consistent = True
+        self._prefetch_levels(envs)
 
-    def finish_step(self) -> Finals | None:
-        frames, self._frames_to_mend = self._frames_to_mend, None
-        self.observer.finish()
-        self._has_ended = self.simulation.steps.any_ended[0]
-        return self._restart_ended(frames) if frames and self._has_ended else None
+    def start_step(self, controls: np.ndarray, frames: Frames) -> None:
+        """Start to step and draw. Envs that ended in an earlier step are reset instead."""
+        if self._stack:
+            self._stack.moves[:] = APPEND
+        ended = self._reset_ended() if self._any_ended else None
+        self.simulation.order_step(controls, resting=ended)
+        self._frames = frames
+        self.stepper.start(self._all, self._to_draw(self._all, frames))
 
-    def observe(self, frames: Frames) -> None:
-        self.observer.observe(self._everyone, frames)
+    def finish_step(self) -> TerminalObs | None:
+        frames, self._frames = self._frames, {}
+        self.stepper.finish()
+        self._read(self._all, frames)
+        self._any_ended = self.simulation.steps.any_ended[0]
+        if self._any_ended and self.options.autoreset_mode is AutoresetMode.SAME_STEP:
+            return self._swap_in_first_observations(frames)
+        return None
 
-    def capture(self, envs: Sequence[int]) -> list[Saved]:
+    def step_one(self, control: bytes, frames: Frames) -> None:
+        """For a batch of one running env: step it, and fill in these frames, on this thread."""
+        self._control[:], self._is_due[0] = control, True
+        if self._stack or self._readers:
+            if self._stack:
+                self._stack.moves[0] = APPEND
+            self.observe(frames)
+        else:
+            self.stepper.run(self._all, frames)
+
+    def observe(self, frames: Frames, envs: np.ndarray | None = None) -> None:
+        envs = self._all if envs is None else envs
+        self._draw(envs, self._to_draw(envs, frames))
+        self._read(envs, frames)
+
+    def draw_rgb(self) -> np.ndarray:
+        """Plain colour frames, whatever is observed."""
+        rgb = np.empty((len(self._all), self.options.height, self.options.width, 3), np.uint8)
+        self._draw(self._all, {"rgb": rgb})
+        return rgb
+
+    def capture(self, envs: Iterable[int]) -> list[Saved]:
         return [
             Saved(
                 saved.capture(self.simulation, env),
-                self.observer.stack_of(env),
+                self._stack.capture(env) if self._stack else None,
                 self._next_plans[env],
             )
             for env in envs
         ]
 
-    def restore(self, states: Sequence[tuple[int, Saved]]) -> None:
-        envs = np.array([env for env, _ in states], np.int64)
-        self._is_whole = False
-        for env, (state, stack, next_plan) in states:
+    def restore(self, states: Mapping[int, Saved]) -> None:
+        self._is_consistent = False
+        for env, (state, stack, next_plan) in states.items():
             saved.restore(self.simulation, env, state)
-            self.observer.restore_stack(env, stack)
+            if self._stack:
+                self._stack.restore(env, stack)
             self._next_plans[env] = next_plan
-        self.simulation.report(envs)
-        self._is_whole, self._has_ended = True, len(self._ended()) > 0
-        self._expect_next_levels(envs)
+        self.simulation.report(envs := np.fromiter(states, np.int64))
+        self._is_consistent = self._any_ended = True
+        self._prefetch_levels(envs)
 
-    def steer(self, finest_turn: float) -> np.ndarray:
-        return oracle.steer(self.simulation, finest_turn)
+    def steer(self, finest_turn: float, to: np.ndarray | None) -> np.ndarray:
+        """`to` has a destination for each env of the whole vector env."""
+        own = None if to is None else to[self._first_env + self._all]
+        return oracle.steer(self.simulation, finest_turn, own)
 
-    def abandon(self) -> bool:
-        """Settle down after an interruption, and say whether the episodes can go on."""
-        self.observer.abandon()
-        self.simulation.steps.is_due.fill(False)  # Either all were taken, or none.
-        self._frames_to_mend, self._has_ended = None, True
-        return self._is_whole
+    def recover(self) -> bool:
+        """Stop what an interruption left under way, and return whether the episodes can go on."""
+        self.stepper.cancel()
+        # An interrupted step has advanced either every env or none of them.
+        self.simulation.steps.is_due.fill(False)
+        self._frames, self._any_ended = {}, True
+        return self._is_consistent
 
     def close(self) -> None:
-        self.observer.close()
+        self.stepper.close()
 
-    def _ended(self) -> np.ndarray:
-        return (self.simulation.world.agents["status"] != RUNNING).nonzero()[0]
+    def _draw(self, envs: np.ndarray, frames: Frames) -> None:
+        if len(envs) == 1:
+            self.stepper.run(envs, frames)
+        else:
+            self.stepper.start(envs, frames)
+            self.stepper.finish()
 
-    def _restart_ended(self, frames: Frames) -> Finals:
-        """Put the next episodes' first observations in place of the last ones."""
-        ended = self._ended()
-        last = {name: array[ended] for name, array in frames.items()}
-        finals = Finals(ended, last, self.outcomes[ended])
-        self._restart(ended)
-        self._has_ended = False
-        self.observer.observe(ended, first := new_frames(self.observer.boxes, len(ended)))
+    def _to_draw(self, envs: np.ndarray, frames: Frames) -> Frames:
+        return frames | {"rgb": self._stack.drawn[: len(envs)]} if self._stack else frames
+
+    def _read(self, envs: np.ndarray, frames: Frames) -> None:
+        """Fill in all that the renderer does not."""
+        if self._stack:
+            self._stack.push(envs, frames["rgb"])
+        if self._readers:
+            readings = Readings(self.simulation, self.tasks, envs, self.spaces)
+            for name, read in self._readers.items():
+                frames[name][:] = read(readings)
+
+    def _reset_ended(self) -> np.ndarray:
+        ended = (self.simulation.world.agents["status"] != RUNNING).nonzero()[0]
+        if len(ended):
+            self.reset(dict.fromkeys(ended.tolist(), ResetRequest()))
+        self._any_ended = False
+        return ended
+
+    def _swap_in_first_observations(self, frames: Frames) -> TerminalObs:
+        """Reset the envs that have just ended. Their rewards and flags stay in `outcomes`."""
+        outcomes = self.outcomes.copy()
+        ended = self._reset_ended()
+        last = TerminalObs(self._first_env + ended, select_rows(frames, ended), outcomes[ended])
+        self.observe(first := new_frames(self.spaces, len(ended)), ended)
         for name, array in frames.items():
             array[ended] = first[name]
         for field in ("reward", "terminated", "truncated"):
-            self.outcomes[field][ended] = finals.outcomes[field]
-        return finals
+            self.outcomes[field][ended] = last.outcomes[field]
+        return last
 
-    def _restart(self, envs: np.ndarray, starts: Sequence[Start] = ()) -> None:
-        """What `starts` ask for is not kept, so a reset that fails leaves no trace on the next."""
-        simulation, supply = self.simulation, self._supply
-        starts = starts or [Start(env) for env in envs.tolist()]
-        upcoming = simulation.upcoming_levels(envs, self._options.pool, self._listed)
-        tickets = [
-            (task, level if start.level is None else start.level)
-            for start, (task, level) in zip(starts, upcoming, strict=True)
-        ]
-        plans = [s.plan or (self._next_plans[s.env] if s.level is None else None) for s in starts]
-        pairs = list(zip(tickets, plans, strict=True))
-        supplied = iter(supply.take([ticket for ticket, plan in pairs if not plan]))
-        levels = [supply.build(ticket, plan) if plan else next(supplied) for ticket, plan in pairs]
+    def _upcoming(self, envs: np.ndarray) -> list[tuple[int, int]]:
+        return self.simulation.upcoming_levels(envs, self.options.pool, self._listed_levels)
 
-        self._is_whole = False
-        ticks = [start.elapsed_ticks for start in starts]
-        offsets = [plan.offset if plan else None for plan in plans]
-        simulation.start(envs, levels, [number for _, number in tickets], ticks, offsets)
-        self.observer.note_reset(envs)
-        for start in starts:
-            self._next_plans[start.env] = None
-        self._is_whole = True
-        self._expect_next_levels(envs)
-
-    def _expect_next_levels(self, envs: np.ndarray) -> None:
-        wanted = self.simulation.upcoming_levels(envs, self._options.pool, self._listed)
-        self._supply.expect([self._first_env + env for env in envs.tolist()], wanted)
+    def _prefetch_levels(self, envs: np.ndarray) -> None:
+        self._supply.expect((self._first_env + envs).tolist(), self._upcoming(envs))

@@ -28,6 +28,15 @@ class FrameStack:
         drawn, out = self.drawn.reshape(len(self.drawn), -1), out.reshape(len(out), -1)
         _push(drawn, envs, self.moves, self.kept.reshape(-1, out.shape[1]), out, *self._layout)
 
+    def capture(self, env: int) -> np.ndarray | None:
+        return self.kept[env] if len(self.kept) else None
+
+    def restore(self, env: int, stack: np.ndarray | None) -> None:
+        """Without a stack, it starts again from the next frame."""
+        self.moves[env] = FILL if stack is None else REPLACE_NEWEST
+        if stack is not None:
+            self.kept[env] = stack
+
 
 @kernel
 def _push(

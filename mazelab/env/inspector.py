@@ -1,23 +1,23 @@
-"""Views of the one env in a simulation, which leave its episode as it is."""
+"""Questions about one env of a batch. They run where the batch lives, which may be a worker."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mazelab.env.options import Options, frame_side
+from mazelab.env.batch import Batch
+from mazelab.env.options import frame_side
+from mazelab.errors import UsageError
 from mazelab.level import layout, plan
+from mazelab.level.compile import as_text
 from mazelab.level.plan import CELL
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.top_down import draw_top_down
-from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import OPEN
-from mazelab.task.definition import Task
-
-FIRST = np.zeros(1, np.int64)
 
 
 class Entity(NamedTuple):
-    """An object or a shut door, at (x, y) in cells, and the reward for taking it now."""
+    """An object, a panel or a shut door, at (x, y) in cells, and the reward for going to it now."""
 
     name: str
     x: float
@@ -25,35 +25,58 @@ class Entity(NamedTuple):
     reward: float
 
 
-def first_person(simulation: Simulation, width: int, height: int, options: Options) -> np.ndarray:
-    frames = blank_frame(width, height)
-    config = options.render_config._replace(width=width, height=height)
-    CpuRenderer(config).draw(simulation, FIRST, {"rgb": frames})
+def ask(
+    batch: Batch, arguments: Mapping[int, tuple[Any, ...]], question: Callable[..., Any]
+) -> Any:
+    """Call one of the functions below for one env. A refusal is returned, as it harms nothing."""
+    ((env, args),) = arguments.items()
+    try:
+        return question(batch, env, *args)
+    except UsageError as refusal:
+        return refusal
+
+
+def view(batch: Batch, env: int, width: int, height: int) -> np.ndarray:
+    frames = _blank_frame(width, height)
+    config = batch.options.render_config._replace(width=int(width), height=int(height))
+    CpuRenderer(config).draw(batch.simulation, np.array([env]), {"rgb": frames})
     return frames[0]
 
 
-def from_above(simulation: Simulation, width: int, height: int) -> np.ndarray:
-    frames = blank_frame(width, height)
-    draw_top_down(simulation, FIRST, frames)
+def top_down(batch: Batch, env: int, width: int, height: int) -> np.ndarray:
+    frames = _blank_frame(width, height)
+    draw_top_down(batch.simulation, np.array([env]), frames)
     return frames[0]
 
 
-def blank_frame(width: int, height: int) -> np.ndarray:
-    return np.empty((1, frame_side("height", height), frame_side("width", width), 3), np.uint8)
+def text_map(batch: Batch, env: int, colours: bool) -> str:
+    return as_text(batch.simulation.level(env), colours)
 
 
-def entities(simulation: Simulation, task: Task) -> list[Entity]:
-    world = simulation.world
-    rewards, first = simulation.rewards_on_arrival(0).tolist(), world.agents["wall_count"][0]
+def map_size(batch: Batch, env: int) -> tuple[int, int]:
+    level = batch.simulation.level(env)
+    return int(level[layout.WIDTH]), int(level[layout.HEIGHT])
+
+
+def map_offset(batch: Batch, env: int) -> tuple[int, int]:
+    agent = batch.simulation.world.agents[env]
+    if agent["has_own_map"]:
+        return int(agent["map_offset"][0]), int(agent["map_offset"][1])
+    return batch.options.level_source(batch.tasks[agent["task"]]).plan(int(agent["level"])).offset
+
+
+def entities(batch: Batch, env: int) -> list[Entity]:
+    world, rewards = batch.simulation.world, batch.simulation.rewards_on_arrival(env).tolist()
+    task, first = batch.tasks[world.agents["task"][env]], world.agents["wall_count"][env]
     found = []
-    for entity, reward in zip(world.entities[0, first:], rewards[first:], strict=False):
+    for entity, reward in zip(world.entities[env, first:], rewards[first:], strict=False):
         kind = task.ruleset.rules["kinds"][0, entity["kind"]]
         if entity["is_present"] and (kind["extent"] >= 0 or entity["span_x"] or entity["span_y"]):
             x, y = ((entity[axis] + entity[f"span_{axis}"] / 2).item() / CELL for axis in "xy")
             found.append(Entity(task.names[entity["name"]], x, y, reward))
 
-    cells, doors, _ = layout.sections(simulation.level(0))
-    for (cell, style, _), opening in zip(doors.tolist(), world.openings[0], strict=False):
+    cells, doors, _ = layout.sections(batch.simulation.level(env))
+    for (cell, style, _), opening in zip(doors.tolist(), world.openings[env], strict=False):
         if opening < OPEN and style != plan.FENCE:
             row, column = divmod(cell, cells.shape[1])
             is_locked = style != plan.PLAIN
@@ -62,8 +85,9 @@ def entities(simulation: Simulation, task: Task) -> list[Entity]:
     return found
 
 
-def map_offset(simulation: Simulation, task: Task, options: Options) -> tuple[int, int]:
-    agent = simulation.world.agents[0]
-    if agent["has_own_map"]:
-        return int(agent["map_offset"][0]), int(agent["map_offset"][1])
-    return options.level_source(task).plan(int(agent["level"])).offset
+def set_pose(batch: Batch, env: int, x: float, y: float, yaw: float, pitch: float) -> None:
+    batch.simulation.set_pose(env, x, y, yaw, pitch)
+
+
+def _blank_frame(width: int, height: int) -> np.ndarray:
+    return np.empty((1, frame_side("height", height), frame_side("width", width), 3), np.uint8)

@@ -1,17 +1,16 @@
-"""The options that single and vector envs share, checked once."""
+"""The envs' options, each declared once. docs/env.md explains them."""
 
+import itertools
 import math
 import os
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-import numpy as np
+from gymnasium.vector import AutoresetMode
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from mazelab.catalog import CUSTOM, PREFIX
-from mazelab.env.probes import PROBES
 from mazelab.errors import UnknownKeywordError, UsageError
 from mazelab.level.source import DEFAULT_POOL, MAX_LEVELS, SPLITS, LevelSource
 from mazelab.level.store.database import default_cache_dir
@@ -21,62 +20,116 @@ from mazelab.render.looks.choice import check_look
 from mazelab.scene import MAX_FRAME, MIN_FRAME
 from mazelab.sim.actions import MAX_REPEAT, ActionSet, read_action_set
 from mazelab.sim.state import MAX_SECONDS, MIN_SECONDS, ticks_in
-from mazelab.support.checks import flag, one_of, real_number, whole_number
+from mazelab.support import Schema, available_cores, one_of
+from mazelab.support.checks import whole_number
 from mazelab.task.definition import Task
-from mazelab.task.load import custom_tasks, load_task, task_id
+from mazelab.task.load import TaskLike, custom_tasks, is_custom, load_task
 
-OBSERVATIONS = ("rgb", "depth", "segmentation", "top_down", "pose", "velocity", *PROBES)
 RENDER_MODES = ("rgb_array", "human")
+CUSTOM_OPTIONS = ("map", "task", "generator", "generator_name", "generator_version")
 
-_CUSTOM_OPTIONS = ("map", "task", "generator", "generator_name", "generator_version")
 _FROM_TASK = ("action_set", "action_repeat", "width", "height")
-_DEFAULTS: dict[str, Any] = {
-    **dict.fromkeys(_FROM_TASK),
-    "renderer": "auto",
-    "device": None,
-    "cache_dir": None,
-    "split": "train",
-    "num_levels": DEFAULT_POOL,
-    "levels": None,
-    "seconds": None,
-    "max_episode_steps": None,
-    "observations": ("rgb",),
-    "frame_stack": 1,
-    "grayscale": False,
-    "channels_first": False,
-    "look": "default",
-    "sky": "fixed",
-    "noisy_tv": None,
-    "render_mode": None,
-}
-_MAX_STACK = 64
 _TRIED_BY_TORCHRL = ("frameskip", "from_pixels")
+_MAX_LISTED_LEVELS = 10_000_000
 
 
-@dataclass(frozen=True)
-class Options:
+def frame_side(what: str, value: object) -> int:
+    return whole_number(what, value, MIN_FRAME, MAX_FRAME)
+
+
+def level_number(value: object) -> int:
+    return whole_number("level", value, 0, MAX_LEVELS - 1)
+
+
+def _choice(name: str, choices: Collection[str | None]) -> PlainValidator:
+    return PlainValidator(lambda value: one_of(name, value, choices))
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    """For an option that takes one value or several."""
+    if isinstance(value, set | frozenset):
+        return tuple(sorted(value, key=str))
+    return value if isinstance(value, tuple) else () if value is None else (value,)
+
+
+def _read_actions(value: object) -> ActionSet:
+    return value if isinstance(value, ActionSet) else read_action_set(value)
+
+
+def _read_levels(value: Any) -> tuple[int, ...]:
+    if value is None:
+        return ()
+    if not isinstance(value, Collection) or not 1 <= len(value) <= _MAX_LISTED_LEVELS:
+        raise UsageError(
+            f"levels must list 1 to {_MAX_LISTED_LEVELS:,} level numbers, not {value!r:.60}."
+        )
+    numbers = tuple(map(level_number, value))
+    return tuple(sorted(numbers)) if isinstance(value, set | frozenset) else numbers
+
+
+def _read_cache_dir(value: object) -> Path | None:
+    if value is None or isinstance(value, bool):
+        return None if value is False else default_cache_dir().absolute()
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise UsageError(f"cache_dir must be a folder, a level pack or False, not {value!r}.")
+    return Path(value).expanduser().absolute()
+
+
+def _read_autoreset_mode(value: Any) -> AutoresetMode:
+    word = str(getattr(value, "value", value)).lower().replace("-", "").replace("_", "")
+    modes = {mode.value.lower(): mode for mode in AutoresetMode}
+    return modes.get(word) or one_of("autoreset_mode", value, [m.value for m in AutoresetMode])
+
+
+class EnvOptions(Schema):
+    """What both envs take. The first four default to the task's own."""
+
+    action_set: Annotated[ActionSet, PlainValidator(_read_actions)]
+    action_repeat: int = Field(ge=1, le=MAX_REPEAT)
+    width: int = Field(ge=MIN_FRAME, le=MAX_FRAME)
+    height: int = Field(ge=MIN_FRAME, le=MAX_FRAME)
+
+    seconds: float | None = Field(None, ge=MIN_SECONDS, le=MAX_SECONDS)
+    max_episode_steps: int | None = Field(None, ge=1)
+    split: Annotated[str, _choice("split", SPLITS)] = "train"
+    num_levels: int = Field(DEFAULT_POOL, ge=0, le=MAX_LEVELS)
+    levels: Annotated[tuple[int, ...], PlainValidator(_read_levels)] = ()
+    cache_dir: Annotated[Path | None, PlainValidator(_read_cache_dir)] = Field(
+        None, validate_default=True
+    )
+
+    observations: Annotated[tuple[str, ...], BeforeValidator(_as_tuple)] = ("rgb",)
+    frame_stack: int = Field(1, ge=1, le=64)
+    grayscale: bool = False
+    channels_first: bool = False
+    look: Annotated[str, PlainValidator(check_look)] = "default"
+    sky: Annotated[str, _choice("sky", SKIES)] = "fixed"
+    noisy_tv: Annotated[str | None, _choice("noisy_tv", (None, *NOISY_TVS))] = None
+
+    renderer: Annotated[str, _choice("renderer", RENDERERS)] = "auto"
+    device: Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_tuple)] = ()
+    render_mode: Annotated[str | None, _choice("render_mode", (None, *RENDER_MODES))] = None
+
+
+class VectorOptions(Schema):
+    """What only the vector env takes. A single env has these defaults."""
+
+    num_envs: int = Field(1, ge=1)
+    num_threads: int | None = Field(None, ge=1, le=1024)
+    num_workers: int = Field(0, ge=0, le=1024)
+    num_groups: int = Field(1, ge=1)
+    autoreset_mode: Annotated[AutoresetMode, PlainValidator(_read_autoreset_mode)] = (
+        AutoresetMode.NEXT_STEP
+    )
+    copies: bool = Field(True, alias="copy")  # Every pydantic model has a method called `copy`.
+    worker_timeout: float = Field(10.0, ge=0.1, le=1e6)
+
+
+class Options(EnvOptions, VectorOptions):
+    """An env's checked options, and what follows from them. `read_options` makes one."""
+
     tasks: tuple[Task, ...]  # dealt to the envs in turn
     overridden: tuple[str, ...]  # the options that were given in place of the tasks' own
-    action_set: ActionSet
-    action_repeat: int
-    width: int
-    height: int
-    renderer: str
-    devices: tuple[int, ...]
-    cache_dir: Path | None
-    split: str
-    pool: int
-    levels: tuple[int, ...]  # drawn from instead of the pool, if there are any
-    seconds: float | None
-    max_episode_steps: int | None
-    observations: tuple[str, ...]
-    frame_stack: int
-    grayscale: bool
-    channels_first: bool
-    look: str
-    sky: str
-    noisy_tv: str | None
-    render_mode: str | None
 
     @property
     def render_config(self) -> RenderConfig:
@@ -89,147 +142,118 @@ class Options:
     def reshapes_rgb(self) -> bool:
         return self.frame_stack > 1 or self.grayscale or self.channels_first
 
+    @property
+    def pool(self) -> int:
+        """How many levels episodes draw from, unless `levels` lists them."""
+        return self.num_levels or MAX_LEVELS
+
+    @property
+    def threads(self) -> int:
+        return self.num_threads or available_cores()
+
+    @property
+    def workers(self) -> int:
+        """A worker takes a shard of every group, so more than this would have nothing to do."""
+        return min(self.num_workers, self.num_envs // self.num_groups)
+
+    @property
+    def groups(self) -> tuple[slice, ...]:
+        return split_evenly(slice(0, self.num_envs), self.num_groups)
+
     def level_source(self, task: Task | None = None) -> LevelSource:
         return LevelSource((task or self.tasks[0]).generator, self.split)
 
     def tick_limit(self, task: Task) -> int:
         ticks = ticks_in(self.seconds or task.rules.seconds)
-        return min(ticks, (self.max_episode_steps or ticks) * self.action_repeat)
+        if self.max_episode_steps is None:
+            return ticks
+        asked = self.max_episode_steps * self.action_repeat
+        return min(asked, ticks) if self.seconds else asked
 
-    def longest_episode(self, tasks: Iterable[Task]) -> int:
-        """In steps."""
-        return math.ceil(max(map(self.tick_limit, tasks)) / self.action_repeat)
+    def step_limit(self, task: Task) -> int:
+        return math.ceil(self.tick_limit(task) / self.action_repeat)
 
-    def check_count(self, envs: int) -> None:
-        if len(self.tasks) > envs:
-            raise UsageError(
-                f"A list of {len(self.tasks)} tasks needs at least as many envs, not {envs}. "
-                "Use gym.make_vec, or change tasks with set_next."
-            )
+    def for_one_env(self) -> Self:
+        return self.model_copy(update=dict(VectorOptions.parse({"num_threads": 1})))
+
+    def with_step_limit(self, steps: object) -> Self:
+        """The same options with another `max_episode_steps`."""
+        limit = None if steps is None else whole_number("max_episode_steps", steps, 1)
+        options = self.model_copy(update={"max_episode_steps": limit})
+        options._check_length()
+        return options
 
     def check_fit(self, task: Task) -> None:
         """Refuse a task that cannot share a batch with the first."""
         first = self.tasks[0]
         for key in (*(key for key in _FROM_TASK if key not in self.overridden), "scene"):
             if getattr(task, key) != getattr(first, key):
-                cure = "give them the same [scene]" if key == "scene" else f"pass {key}= to set it"
+                hint = "give them the same [scene]" if key == "scene" else f"pass {key}= to set it"
                 raise UsageError(
                     f"The tasks in a batch share their {key}, but those of {first.name} and "
-                    f"{task.name} differ. Use separate batches, or {cure}."
+                    f"{task.name} differ. Use separate batches, or {hint}."
                 )
+        if task.rules.rolls and self.action_set.can_jump_or_crouch:
+            raise UsageError('A ball (movement = "roll") can neither jump nor crouch.')
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        whole_number("num_groups", self.num_groups, 1, self.num_envs)
+        if len(self.tasks) > self.num_envs:
+            raise UsageError(
+                f"A list of {len(self.tasks)} tasks needs at least as many envs, not "
+                f"{self.num_envs}. Use gym.make_vec, or change tasks with set_next."
+            )
+        if self.levels and "num_levels" in self.model_fields_set:
+            raise UsageError("Give levels= or num_levels=, not both.")
+        if self.device and self.renderer == "cpu":
+            raise UsageError('device names a GPU, so it cannot go with renderer="cpu".')
+        if str(self.noisy_tv).endswith("_action") and not self.action_set.can_fire:
+            raise UsageError(
+                f"noisy_tv={self.noisy_tv!r} needs an action that switches the TV, which this "
+                "action_set lacks. Valid choices: default, defaultwithidle, popart, a table that "
+                "fires."
+            )
+        if self.reshapes_rgb and "rgb" not in self.observations:
+            raise UsageError(
+                'frame_stack, grayscale and channels_first need the "rgb" observation.'
+            )
+        self._check_length()
+        return self
+
+    def _check_length(self) -> None:
+        if self.max_episode_steps is None:
+            return
+        most = math.ceil(ticks_in(self.seconds or MAX_SECONDS) / self.action_repeat)
+        if self.seconds and self.max_episode_steps > most:
+            raise UsageError(
+                f"max_episode_steps={self.max_episode_steps} is longer than "
+                f"seconds={self.seconds:g}, which is {most} steps. Give only one of them."
+            )
+        whole_number("max_episode_steps", self.max_episode_steps, 1, most)
 
 
-def read_options(name: str, given: Mapping[str, Any], also_valid: Iterable[str] = ()) -> Options:
-    tasks = _tasks(name, given, [*_DEFAULTS, *also_valid])
-    values = _DEFAULTS | dict(given)
-    overridden = tuple(key for key in _FROM_TASK if values[key] is not None)
-    values |= {key: getattr(tasks[0], key) for key in _FROM_TASK if key not in overridden}
-    actions, seconds, steps = (values[k] for k in ("action_set", "seconds", "max_episode_steps"))
-    if values["levels"] is not None and "num_levels" in given:
-        raise UsageError("Give levels= or num_levels=, not both.")
-    options = Options(
-        tasks=tasks,
-        overridden=overridden,
-        action_set=read_action_set(actions) if "action_set" in overridden else actions,
-        action_repeat=whole_number("action_repeat", values["action_repeat"], 1, MAX_REPEAT),
-        width=frame_side("width", values["width"]),
-        height=frame_side("height", values["height"]),
-        renderer=one_of("renderer", values["renderer"], RENDERERS),
-        devices=_devices(values["device"]),
-        cache_dir=_cache_dir(values["cache_dir"]),
-        split=one_of("split", values["split"], SPLITS),
-        pool=whole_number("num_levels", values["num_levels"], 0, MAX_LEVELS) or MAX_LEVELS,
-        levels=_levels(values["levels"]),
-        seconds=None
-        if seconds is None
-        else real_number("seconds", seconds, MIN_SECONDS, MAX_SECONDS),
-        max_episode_steps=None
-        if steps in (None, -1)
-        else whole_number("max_episode_steps", steps, 1),
-        observations=_observations(values["observations"]),
-        frame_stack=whole_number("frame_stack", values["frame_stack"], 1, _MAX_STACK),
-        grayscale=flag("grayscale", values["grayscale"]),
-        channels_first=flag("channels_first", values["channels_first"]),
-        look=check_look(values["look"]),
-        sky=one_of("sky", values["sky"], SKIES),
-        noisy_tv=one_of("noisy_tv", values["noisy_tv"], (None, *NOISY_TVS)),
-        render_mode=one_of("render_mode", values["render_mode"], (None, *RENDER_MODES)),
-    )
-    _check_combinations(options)
-    warn_if_longer(options.max_episode_steps, options.longest_episode(tasks))
-    return options
-
-
-def frame_side(what: str, value: object) -> int:
-    return whole_number(what, value, MIN_FRAME, MAX_FRAME)
-
-
-def level_number(value: object) -> int:
-    return whole_number("level", value, 0, MAX_LEVELS - 1)
-
-
-def warn_if_longer(max_episode_steps: int | None, steps: int) -> None:
-    if (max_episode_steps or 0) > steps:
-        warnings.warn(
-            f"max_episode_steps={max_episode_steps} can only shorten episodes, which still end "
-            f"after {steps} steps. Pass seconds= to lengthen them.",
-            stacklevel=4,
-        )
-
-
-def _tasks(name: str, given: Mapping[str, Any], valid: list[str]) -> tuple[Task, ...]:
-    is_custom = name.removeprefix(PREFIX).lower() in (CUSTOM.lower(), "custom")
+def read_options(name: TaskLike, given: Mapping[str, Any], is_vector: bool = False) -> Options:
+    """`name` is anything that `load_task` takes."""
+    valid = EnvOptions.names() + VectorOptions.names() * is_vector
+    valid += CUSTOM_OPTIONS if is_custom(name) else ()
     for key in given:
         if key in _TRIED_BY_TORCHRL:  # It tries again without them, on exactly this error.
             raise UnknownKeywordError(f"MazeLab got an unexpected keyword argument {key!r}.")
-        if key in _CUSTOM_OPTIONS and not is_custom:
+        if key in CUSTOM_OPTIONS and not is_custom(name):
             raise UsageError(f"{key}= is an option of {PREFIX}{CUSTOM} alone.")
-        one_of("option", key, [*valid, *(_CUSTOM_OPTIONS if is_custom else ())])
-    if is_custom:
-        return custom_tasks(**{key: given[key] for key in _CUSTOM_OPTIONS if key in given})
-    return (load_task(task_id(name)),)
+        one_of("option", key, valid)
+
+    values = dict(given)
+    custom = {key: values.pop(key) for key in CUSTOM_OPTIONS if key in values}
+    tasks = custom_tasks(**custom) if is_custom(name) else (load_task(name),)
+    overridden = tuple(key for key in _FROM_TASK if values.get(key) is not None)
+    values |= {key: getattr(tasks[0], key) for key in _FROM_TASK if key not in overridden}
+    if values.get("max_episode_steps") == -1:  # Gymnasium's word for no limit of its own
+        del values["max_episode_steps"]
+    return Options.parse(values | {"tasks": tasks, "overridden": overridden})
 
 
-def _check_combinations(options: Options) -> None:
-    if options.devices and options.renderer == "cpu":
-        raise UsageError('device names a GPU, so it cannot go with renderer="cpu".')
-    if str(options.noisy_tv).endswith("_action") and not options.action_set.can_fire:
-        raise UsageError(
-            f"noisy_tv={options.noisy_tv!r} needs an action that switches the TV, which this "
-            "action_set lacks. Valid choices: default, defaultwithidle, popart, a table that fires."
-        )
-    if options.action_set.can_jump_or_crouch and any(task.rules.rolls for task in options.tasks):
-        raise UsageError('A ball (movement = "roll") can neither jump nor crouch.')
-    if options.reshapes_rgb and "rgb" not in options.observations:
-        raise UsageError('frame_stack, grayscale and channels_first need the "rgb" observation.')
-
-
-def _devices(value: object) -> tuple[int, ...]:
-    numbers = value if isinstance(value, list | tuple) else [] if value is None else [value]
-    return tuple(whole_number("device", number, 0) for number in numbers)
-
-
-def _levels(value: object) -> tuple[int, ...]:
-    if value is None:
-        return ()
-    numbers = value.tolist() if isinstance(value, np.ndarray) else value
-    numbers = sorted(numbers) if isinstance(numbers, set | frozenset) else numbers
-    if not isinstance(numbers, Sequence) or not 1 <= len(numbers) <= 10_000_000:
-        raise UsageError(f"levels must list 1 to 10,000,000 level numbers, not {value!r:.60}.")
-    return tuple(map(level_number, numbers))
-
-
-def _cache_dir(value: object) -> Path | None:
-    if value is False:
-        return None
-    if value is None or value is True:
-        return default_cache_dir().absolute()
-    if not isinstance(value, str | os.PathLike) or value == "":
-        raise UsageError(f"cache_dir must be a folder, a level pack or False, not {value!r}.")
-    return Path(value).expanduser().absolute()
-
-
-def _observations(value: object) -> tuple[str, ...]:
-    names = value if isinstance(value, list | tuple | set | frozenset) and value else [value]
-    chosen = {one_of("observation", name, OBSERVATIONS) for name in names}
-    return tuple(name for name in OBSERVATIONS if name in chosen)
+def split_evenly(whole: slice, parts: int) -> tuple[slice, ...]:
+    edges = [whole.start + (whole.stop - whole.start) * part // parts for part in range(parts + 1)]
+    return tuple(itertools.starmap(slice, itertools.pairwise(edges)))

@@ -24,8 +24,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mazelab.env.frame_stack import rgb_shape
-from mazelab.env.mix import Mix
 from mazelab.env.options import Options
+from mazelab.env.schedule import TaskSet
 from mazelab.errors import UsageError
 from mazelab.level import layout
 from mazelab.level.plan import Plan
@@ -61,8 +61,8 @@ class _OtherTaskError(Exception):
     pass
 
 
-def encode(envs: Sequence[Saved], options: Options, mix: Mix) -> bytes:
-    given, added = mix.tasks[1 : len(options.tasks)], mix.tasks[len(options.tasks) :]
+def encode(envs: Sequence[Saved], options: Options, task_set: TaskSet) -> bytes:
+    given, added = task_set.tasks[1 : len(options.tasks)], task_set.tasks[len(options.tasks) :]
     metadata = {
         "records": [state.AGENT.descr, state.ENTITY.descr],
         "tasks": [task.fingerprint.hex() for task in given] + [[t.name, t.table] for t in added],
@@ -74,12 +74,13 @@ def encode(envs: Sequence[Saved], options: Options, mix: Mix) -> bytes:
     parts += [a.tobytes() for each in envs for a in (*each.state, each.stack) if a is not None]
     body = zlib.compress(b"".join(parts), 1)
     return (
-        _HEADER.pack(_MAGIC, _VERSION, len(envs), mix.tasks[0].fingerprint, _checksum(body)) + body
+        _HEADER.pack(_MAGIC, _VERSION, len(envs), task_set.tasks[0].fingerprint, _checksum(body))
+        + body
     )
 
 
-def decode(snapshot: bytes, options: Options, mix: Mix) -> tuple[list[Saved], list[Task]]:
-    """The envs, and the tasks that must join `mix` for them. Refuses what kernels could not run."""
+def decode(snapshot: bytes, options: Options, task_set: TaskSet) -> tuple[list[Saved], list[Task]]:
+    """The envs, and the tasks that must be added for them. Refuses what kernels could not run."""
     if not isinstance(snapshot, bytes | bytearray | memoryview):
         raise UsageError(f"A snapshot is bytes from get_state(), not {type(snapshot).__name__}.")
     header, body = bytes(snapshot[: _HEADER.size]), bytes(snapshot[_HEADER.size :])
@@ -92,7 +93,7 @@ def decode(snapshot: bytes, options: Options, mix: Mix) -> tuple[list[Saved], li
         raise UsageError("The snapshot is truncated or damaged.")
     try:
         stream = io.BytesIO(zlib.decompressobj().decompress(body, max(count, 1) * _MAX_ENV_BYTES))
-        reader = _Reader(stream, version, fingerprint, options, mix)
+        reader = _Reader(stream, version, fingerprint, options, task_set)
         envs = [reader.read_env(env) for env in range(count)]
         if stream.read(1) or not envs:
             raise ValueError("wrong env count")
@@ -100,19 +101,24 @@ def decode(snapshot: bytes, options: Options, mix: Mix) -> tuple[list[Saved], li
         raise UsageError("The snapshot comes from a task with other levels or rules.") from None
     except _DAMAGE as error:
         raise UsageError(f"The snapshot is damaged: {error}.") from None
-    added = reader.tasks[len(mix.tasks) :]
+    added = reader.tasks[len(task_set.tasks) :]
     for task in added:
-        mix.check(task)
+        task_set.check(task)
     for each in envs:
-        mix.check_size(*each.state.level[:2].tolist())
+        task_set.check_size(*each.state.level[:2].tolist())
     return envs, added
 
 
 class _Reader:
     def __init__(
-        self, stream: io.BytesIO, version: int, fingerprint: bytes, options: Options, mix: Mix
+        self,
+        stream: io.BytesIO,
+        version: int,
+        fingerprint: bytes,
+        options: Options,
+        task_set: TaskSet,
     ) -> None:
-        self._stream, self._mix, self.tasks = stream, mix, mix.tasks.copy()
+        self._stream, self._task_set, self.tasks = stream, task_set, task_set.tasks.copy()
         stream.seek(2 * _LENGTH.size if version == 2 else 0)
         (length,) = _LENGTH.unpack(stream.read(_LENGTH.size)) if version > 1 else (0,)
         metadata = json.loads(stream.read(length) or "{}", object_hook=_from_json)
@@ -148,16 +154,16 @@ class _Reader:
             raise ValueError("it holds an impossible state")
         shape, text = self._stack_shape, self._maps.get(str(env))
         stack = self._array("u1", math.prod(shape)).reshape(shape) if shape else None
-        plan = self._mix.read_map(text, next_task) if text else None
+        plan = self._task_set.read_map(text, next_task) if text else None
         return Saved(rows, stack if self._keeps_stack else None, plan)
 
     def _number_of(self, entry: Any, likeliest: int) -> int | None:
         """The place among `tasks` of one of the snapshot's."""
         if isinstance(entry, str):
-            return self._mix.number_of(bytes.fromhex(entry), likeliest)
+            return self._task_set.number_of(bytes.fromhex(entry), likeliest)
         name, table = entry
         task = task_from_table(table, str(name))
-        if (number := self._mix.number_of(task.fingerprint)) is None:
+        if (number := self._task_set.number_of(task.fingerprint)) is None:
             self.tasks.append(task)
         return len(self.tasks) - 1 if number is None else number
 

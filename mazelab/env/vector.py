@@ -1,33 +1,28 @@
 """The native vector env: groups of envs, each stepped as one batch here or across workers."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from mazelab.env.base import METADATA, WINDOW_SIZE, BaseEnv, Info, Observation, Observed, exclusive
-from mazelab.env.batch import Finals, Group
-from mazelab.env.host import Host, LocalHost
-from mazelab.env.info import vector_info
-from mazelab.env.inspector import Entity
-from mazelab.env.notice import WaitNotice
-from mazelab.env.options import Options, read_options
-from mazelab.env.resets import checked_seed, read_starts
-from mazelab.env.spaces import batched, new_frames
-from mazelab.env.twin import Twin
-from mazelab.env.vector_options import VECTOR_DEFAULTS, VectorOptions, read_vector_options
-from mazelab.env.workers.pool import WorkerPool
+from mazelab.env.base import METADATA, BaseEnv, Observed, exclusive
+from mazelab.env.batch import TerminalObs
+from mazelab.env.buffers import check_memory
+from mazelab.env.observations import Info, batch_box, name_touched, select_rows, vector_info
+from mazelab.env.options import read_options
+from mazelab.env.schedule import check_seed, read_reset_options
+from mazelab.env.single import MazeEnv
 from mazelab.errors import UsageError
-from mazelab.level.textmap import MapLike
 from mazelab.render.renderer import Frames
 from mazelab.support.checks import whole_number
 from mazelab.task.load import TaskLike
 
-Stepped = tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]
-Envs = int | Sequence[int] | np.ndarray | None  # a number, some, a mask, or all
-R = TypeVar("R")
+Stepped = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]
+
+# What `call` finds on the batch itself.
+_TAKE_AN_ENV = ("set_next", "layout", "map_size", "map_offset", "entities", "view", "top_down")
+_SAME_FOR_ALL = ("spec", "render_mode", "tasks", "max_episode_steps", "level_stats")
 
 
 class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
@@ -36,149 +31,107 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     metadata = METADATA
     groups: tuple[slice, ...]  # the envs that `send` and `recv` step together
     autoreset_mode: AutoresetMode
+    _single: MazeEnv | None = None  # for `call`
+    _UNCOPIED = (*BaseEnv._UNCOPIED, "_single", "_batched_space")
 
-    def __init__(self, name: str, num_envs: int = 1, **options: Any) -> None:
-        own = {key: options.pop(key) for key in VECTOR_DEFAULTS if key in options}
-        shared = read_options(name, options, also_valid=VECTOR_DEFAULTS)
-        self._attributes: dict[str, list[Any]] = {}
-        self._make(shared, read_vector_options(num_envs, own, shared))
-
-    def _build(self, options: Options, *more: Any) -> None:
-        vector: VectorOptions = more[0]
-        self._choice = self._configure(options, vector.count, max(vector.threads, vector.workers))
-        self.num_envs, self._vector = vector.count, vector
-        self.groups = self._slices = vector.groups
-        self.autoreset_mode = self.metadata["autoreset_mode"] = vector.autoreset_mode
-        self.single_observation_space = self._space_of(self._boxes)
+    def __init__(self, name: TaskLike, num_envs: int = 1, **options: Any) -> None:
+        checked = read_options(name, options | {"num_envs": num_envs}, is_vector=True)
+        check_memory(checked)
+        super().__init__(checked)
+        self.num_envs, self.groups = checked.num_envs, checked.groups
+        self.autoreset_mode = self.metadata["autoreset_mode"] = checked.autoreset_mode
+        self.single_observation_space = self._space_of(self._tasks.spaces)
         self.single_action_space = self._actions.space
-        self.observation_space = self._space_of(
-            {name: batched(box, vector.count) for name, box in self._boxes.items()}
-        )
-        self.action_space = gym.vector.utils.batch_space(self._actions.space, vector.count)
-        self._in_flight: dict[int, Frames] = {}
-        self._notice = WaitNotice(options, max(vector.workers, 1))
-        self._twin: Twin | None = None
-        self._connect()
-
-    def _connect(self) -> None:
-        kind = WorkerPool if self._vector.workers else LocalHost
-        self._host: Host = kind(self._options, self._vector, self._choice)
-        self._groups = self._host.groups
+        self.action_space = gym.vector.utils.batch_space(self._actions.space, self.num_envs)
+        self._attributes: dict[str, list[Any]] = {}
 
     @exclusive
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Observed:
         """Env i is seeded `seed + i`. `options` takes `reset_mask` and the single env's options."""
-        starts = read_starts(self._options, self._mix, self._seeds(seed), options, is_vector=True)
-        if len(starts) < self.num_envs:
-            self._require_idle()
+        requests = read_reset_options(options, self._seeds(seed), self._options, self._tasks, True)
+        if len(requests) < self.num_envs:
+            self._check_idle()
             if not self._has_started:
                 raise gym.error.ResetNeeded("The first reset must include every env.")
-        self._drop_steps()
-        self._deal(starts, lambda group, own: group.reset(own))
-        self._has_started = True
+        self._reset(requests)
         was_reset = np.zeros(self.num_envs, bool)
-        was_reset[[start.env for start in starts]] = True
-        return self._observed(was_reset)
+        was_reset[list(requests)] = True
+        return self._observe(was_reset)
 
     @exclusive
     def step(self, actions: Any) -> Stepped:
-        self._require_started()
-        self._require_idle()
-        controls = self._actions.controls(actions, self.num_envs)
-        self._require_running(self._groups)
-        frames = self._frames_for(slice(0, self.num_envs))
-        self._is_unsettled = True
-        for number, envs in enumerate(self.groups):
-            self._start(number, controls[envs], _rows(frames, envs))
-        finals = [(envs.start, self._finish(number)) for number, envs in enumerate(self.groups)]
-        return self._stepped(frames, self._outcomes(), finals)
+        self._check_started()
+        self._check_idle()
+        controls, backend = self._actions.controls(actions, self.num_envs), self._backend
+        self._check_running()
+        frames = backend.buffers.acquire(slice(0, self.num_envs))
+        with self._changing():
+            for group, envs in enumerate(self.groups):
+                backend.start_step(group, controls[envs], select_rows(frames, envs))
+            ends = [end for group in range(len(self.groups)) for end in backend.finish_step(group)]
+        return self._report(frames, backend.outcomes(), ends)
 
     @exclusive
     def send(self, actions: Any, group: int = 0) -> None:
         """Start a step of the envs `groups[group]`, and return without waiting for it."""
-        self._require_started()
+        self._check_started()
         if whole_number("group", group, 0, len(self.groups) - 1) in self._in_flight:
             raise UsageError(f"Group {group} is already stepping: call recv({group}) first.")
         envs = self.groups[group]
         controls = self._actions.controls(actions, envs.stop - envs.start)
-        self._require_running([self._groups[group]])
-        self._is_unsettled = True
-        self._start(group, controls, self._frames_for(envs))
-        self._is_unsettled = False
+        self._check_running(group)
+        with self._changing():
+            self._in_flight[group] = frames = self._backend.buffers.acquire(envs)
+            self._backend.start_step(group, controls, frames)
 
     @exclusive
     def recv(self, group: int = 0) -> Stepped:
         """Wait for the step that `send` started, and return what `step` would for that group."""
         if whole_number("group", group, 0, len(self.groups) - 1) not in self._in_flight:
             raise UsageError(f"Group {group} is not stepping: call send(actions, {group}) first.")
-        frames, self._is_unsettled = self._in_flight[group], True
-        finals = self._finish(group)
-        return self._stepped(frames, self._groups[group].outcomes, [(0, finals)])
+        with self._changing():
+            frames, ends = self._in_flight.pop(group), self._backend.finish_step(group)
+        return self._report(frames, self._backend.outcomes(group), ends, self.groups[group].start)
 
-    @exclusive
-    def render(self) -> Any:
-        if self.render_mode == "human":
-            return self._show(self._as_single(0).view(*WINDOW_SIZE))
-        if self.render_mode is None:
-            return self._warn_of_no_render_mode()
-        size = self._options.width, self._options.height
-        return tuple(self._as_single(env).view(*size) for env in range(self.num_envs))
+    def touched_names(self, info: Info) -> np.ndarray:
+        """For each env of this `info`, what its step touched: "goal", "apple,lava" or ""."""
+        bits, tasks = np.asarray(info["touched_bits"], np.uint8), np.asarray(info["task"])
+        names = np.full(tasks.shape, "", object)
+        for at in map(tuple, np.argwhere(bits.any(axis=-1))):
+            names[at] = name_touched(self._tasks.tasks[tasks[at]], bits[at])
+        return names.astype(str)
 
     def close_extras(self, **kwargs: Any) -> None:
-        if not self._is_closed:
-            with self._lock:
-                self._is_closed = True
-                self._host.close()
-                self._close_window()
-                if self._twin:
-                    self._twin.close()
-
-    @exclusive
-    def set_next(
-        self,
-        env: Envs = None,
-        *,
-        level: int | None = None,
-        task: TaskLike | int | None = None,
-        map: MapLike | None = None,
-    ) -> None:
-        """Choose what these envs play at their next reset. A task stays until it is changed."""
-        chosen = np.arange(self.num_envs) if env is None else np.atleast_1d(env)
-        if chosen.dtype == bool and chosen.shape == (self.num_envs,):
-            chosen = np.flatnonzero(chosen)
-        self._set_next([self._checked(each) for each in chosen.tolist()], level, task, map)
-
-    @exclusive
-    def set_pose(
-        self, x: float, y: float, yaw: float, env: int = 0, *, pitch: float = 0.0
-    ) -> Observed:
-        """Put one env's agent at rest at (x, y) in cells. Returns as `reset` does."""
-        self._change(env, lambda single: single.set_pose(x, y, yaw, pitch=pitch))
-        return self._observed()
-
-    @exclusive
-    def layout(self, env: int = 0, *, colours: bool = False) -> str:
-        """One env's level as a text map."""
-        return self._as_single(env).layout(colours=colours)
-
-    @exclusive
-    def map_offset(self, env: int = 0) -> tuple[int, int]:
-        """What an added outer wall has added to one env's x and y."""
-        return self._as_single(env).map_offset()
-
-    @exclusive
-    def entities(self, env: int = 0) -> list[Entity]:
-        """One env's goal, objects and shut doors."""
-        return self._as_single(env).entities()
-
-    def level_stats(self) -> dict[str, float]:
-        """`hits`, `misses` and `wait_seconds`, summed over workers."""
-        return dict(self._host.stats)
+        self._close()
+        if self._single:
+            self._single.close()
 
     @exclusive
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a single env's method on each env, or read its attribute."""
-        return tuple(self._call_one(env, name, *args, **kwargs) for env in range(self.num_envs))
+        return tuple(self.call_one(env, name, *args, **kwargs) for env in range(self.num_envs))
+
+    @exclusive
+    def call_one(self, env: int, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Like `call`, for one env."""
+        env = self._check_env(env)
+        if name == "close":
+            raise UsageError("The envs of a batch close together: call the batch's close().")
+        if name in _TAKE_AN_ENV:
+            return getattr(self, name)(*args, env=env, **kwargs)
+        if name in self._attributes or name in _SAME_FOR_ALL:
+            value = self._attributes[name][env] if name in self._attributes else getattr(self, name)
+            return value(*args, **kwargs) if callable(value) else value
+        single = self._single_env()
+        if not callable(value := getattr(single, name)):
+            return value
+        # The env's state visits the single env for the call.
+        if not self._has_started and name in ("reset", "set_state"):
+            self.reset()
+        single.set_state(self._capture([env]))
+        result = value(*args, **kwargs)
+        self._restore(single.get_state(), [env])
+        return result
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
@@ -186,149 +139,87 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     @exclusive
     def set_attr(self, name: str, values: Any) -> None:
         """Keep a value of your own for each env: one for all, or a list or tuple of them."""
-        if hasattr(self._single(), name):
+        if hasattr(self._single_env(), name):
             raise UsageError(f"{name} is fixed when the envs are made, and cannot be set.")
         each = list(values) if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(each) != self.num_envs:
             raise UsageError(f"There are {len(each)} values of {name} for {self.num_envs} envs.")
         self._attributes[name] = each
 
-    @exclusive
-    def _call_one(self, env: int, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        if name == "close":
-            raise UsageError("The envs of a batch close together: call the batch's close().")
-        if name in self._attributes:
-            value = self._attributes[name][env]
-        elif name in ("spec", "render_mode", "level_stats"):
-            value = getattr(self, name)
-        elif callable(value := getattr(self._single(), name)):
-            return self._change(env, lambda _: value(*args, **kwargs))
-        return value(*args, **kwargs) if callable(value) else value
+    def __getstate__(self) -> dict[str, Any]:
+        saved, space = super().__getstate__(), self.observation_space
+        if space is self._batched_space and space._np_random is None:
+            del saved["kept"]["observation_space"]  # A copy would be as large as four batches.
+        return saved
 
-    def _single(self) -> Twin:
-        self._twin = self._twin or Twin(self._options)
-        self._twin._take_up(self._mix.tasks)
-        return self._twin
+    def _open(self) -> None:
+        super()._open()
+        count, spaces = self._options.num_envs, self._tasks.spaces
+        self._batched_space = self._space_of(
+            {n: batch_box(box, count) for n, box in spaces.items()}
+        )
+        vars(self).setdefault("observation_space", self._batched_space)
 
-    def _as_single(self, env: int) -> Twin:
-        self._require_started()
-        self._require_idle()
-        env, single = self._checked(env), self._single()
-        number = next(n for n, envs in enumerate(self.groups) if env < envs.stop)
-        self._is_unsettled = True
-        single.adopt(*self._groups[number].capture([env - self.groups[number].start]))
-        self._is_unsettled = False
-        return single
-
-    def _change(self, env: int, change: Callable[[Twin], R]) -> R:
-        result = change(single := self._as_single(env))
-        saved, tasks = single.captured()
-        self._take_up(tasks)
-        self._restore([(env, saved)])
-        return result
-
-    def _checked(self, env: object) -> int:
-        return whole_number("env", env, 0, self.num_envs - 1)
+    def _single_env(self) -> MazeEnv:
+        if not self._single:
+            mode = None if self.render_mode == "human" else self.render_mode
+            self._single = MazeEnv(self._options.model_copy(update={"render_mode": mode}))
+        return self._single
 
     def _seeds(self, seed: Any) -> list[int | None]:
         seeds: list[int | None] = [None] * self.num_envs
         if isinstance(seed, list | tuple | np.ndarray):
             if len(seed) != self.num_envs:
                 raise UsageError(f"There are {len(seed)} seeds for {self.num_envs} envs.")
-            seeds = [checked_seed(each) for each in seed]
-        elif (first := checked_seed(seed)) is not None:
+            seeds = [check_seed(each) for each in seed]
+        elif (first := check_seed(seed)) is not None:
             super().reset(seed=first)
             seeds = list(range(first, first + self.num_envs))
         if not self._has_started:
             seeds = [int(self.np_random.integers(1 << 63)) if s is None else s for s in seeds]
         return seeds
 
-    def _settle(self) -> None:
-        self._in_flight.clear()
-        self._has_started &= self._host.settle()
-        if self._host.is_spent:
-            self._connect()
-            for task in self._mix.tasks[len(self._options.tasks) :]:
-                for group in self._groups:
-                    group.add_task(task)
-            self._set_next_tasks(self._mix.next_tasks)
+    def _check_running(self, group: int | None = None) -> None:
+        if self.autoreset_mode is AutoresetMode.DISABLED:
+            outcomes = self._backend.outcomes(group)
+            if (outcomes["terminated"] | outcomes["truncated"]).any():
+                raise gym.error.ResetNeeded(
+                    "Autoreset is disabled and an episode has ended: "
+                    'reset(options={"reset_mask": …}).'
+                )
 
-    def _require_idle(self, env: int | None = None) -> None:
-        for group in self._in_flight:
-            if env is None or self.groups[group].start <= env < self.groups[group].stop:
-                raise UsageError(f"Group {group} is still stepping: call recv({group}) first.")
-
-    def _drop_steps(self) -> None:
-        self._is_unsettled = True
-        for group in list(self._in_flight):
-            self._finish(group)
-        self._is_unsettled = False
-
-    def _as_given(self, batch: np.ndarray) -> np.ndarray:
-        return batch
-
-    def _require_running(self, groups: Sequence[Group]) -> None:
-        if self._vector.autoreset_mode is AutoresetMode.DISABLED and any(
-            (group.outcomes["terminated"] | group.outcomes["truncated"]).any() for group in groups
-        ):
-            raise gym.error.ResetNeeded(
-                'Autoreset is disabled and an episode has ended: reset(options={"reset_mask": …}).'
-            )
-
-    def _frames_for(self, envs: slice) -> Frames:
-        if not self._vector.copy:
-            return _rows(self._host.frames, envs)
-        return self._host.lender.lend(envs) or new_frames(self._boxes, envs.stop - envs.start)
-
-    def _start(self, group: int, controls: np.ndarray, frames: Frames) -> None:
-        at_once = self._vector.autoreset_mode is AutoresetMode.SAME_STEP
-        self._groups[group].start_step(controls, frames, at_once)
-        self._in_flight[group] = frames
-
-    def _finish(self, group: int) -> Finals | None:
-        del self._in_flight[group]
-        return self._groups[group].finish_step()
-
-    def _outcomes(self) -> np.ndarray:
-        if len(self._groups) == 1:
-            return self._groups[0].outcomes
-        return np.concatenate([group.outcomes for group in self._groups])
-
-    def _observed(self, mask: np.ndarray | bool = True) -> Observed:
-        frames, self._is_unsettled = self._frames_for(slice(0, self.num_envs)), True
-        for group, envs in zip(self._groups, self.groups, strict=True):
-            group.observe(_rows(frames, envs))
-        observation, *_, info = self._stepped(frames, self._outcomes(), [], mask)
+    def _observe(self, mask: np.ndarray | bool = True) -> Observed:
+        frames = self._backend.buffers.acquire(slice(0, self.num_envs))
+        with self._changing():
+            self._backend.observe(frames)
+        observation, *_, info = self._report(frames, self._backend.outcomes(), [], mask=mask)
         return observation, info
 
-    def _stepped(
+    def _report(
         self,
         frames: Frames,
         outcomes: np.ndarray,
-        finals: list[tuple[int, Finals | None]],
+        ends: list[TerminalObs | None],
+        first_env: int = 0,
         mask: np.ndarray | bool = True,
     ) -> Stepped:
-        """`finals` pairs each group's with the place of its first env among `outcomes`."""
-        self._is_unsettled = False
-        info = vector_info(outcomes, mask, self._mix)
-        if found := [(first, each) for first, each in finals if each]:
-            last = np.zeros_like(outcomes)
-            observations = np.full(len(outcomes), None, object)
-            for first, (envs, final_frames, final_outcomes) in found:
-                last[first + envs] = final_outcomes
-                for row, env in enumerate(envs):
-                    observations[first + env] = self._one_observation(final_frames, row)
+        info = vector_info(outcomes, mask)
+        if any(ends):
+            last, observations = np.zeros_like(outcomes), np.full(len(outcomes), None, object)
+            for envs, last_frames, last_outcomes in filter(None, ends):
+                last[envs - first_env] = last_outcomes
+                for row, env in enumerate(envs - first_env):
+                    observations[env] = self._select(last_frames, row)
             ended = last["terminated"] | last["truncated"]
             info |= {"final_obs": observations, "_final_obs": ended}
-            info |= {"final_info": vector_info(last, ended, self._mix), "_final_info": ended.copy()}
-        self._notice.check(self._host.stats)
+            info |= {"final_info": vector_info(last, ended), "_final_info": ended.copy()}
+        self._cache_warning.check(self._backend.level_stats())
         if self.render_mode == "human" and not self._in_flight:
             self.render()
         reward, terminated, truncated = (
             outcomes[field].copy() for field in ("reward", "terminated", "truncated")
         )
-        return frames["rgb"] if self._is_plain else frames, reward, terminated, truncated, info
+        return frames["rgb"] if self._is_rgb_alone else frames, reward, terminated, truncated, info
 
-
-def _rows(frames: Frames, envs: slice) -> Frames:
-    return {name: array[envs] for name, array in frames.items()}
+    def _unbatch(self, batch: Any) -> Any:
+        return batch

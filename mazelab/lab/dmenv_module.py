@@ -42,7 +42,7 @@ class Lab(dm_env.Environment):
             return self.reset()
         for name in action:
             one_of("action", name, self._actions)
-        reward = self._lab.step(np.intc([action.get(name, 0) for name in self._actions]))
+        reward = self._lab.step(np.array([action.get(n, 0) for n in self._actions], np.intc))
         make_step = dm_env.transition if self._lab.is_running() else dm_env.termination
         return make_step(reward, self._observe())
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from mazelab.errors import LabError, UsageError
-from mazelab.lab.game import Game
 from mazelab.lab.observations import OBSERVATIONS, readers
+from mazelab.lab.player import Player
 from mazelab.lab.settings import Settings
 from mazelab.sim.actions import as_controls, checked_row
 from mazelab.support.checks import one_of, whole_number
@@ -27,7 +27,9 @@ _ACTIONS = (
     ("JUMP", 0, 1),
     ("CROUCH", 0, 1),
 )
+_INTC = np.dtype(np.intc)
 _MAX_FRAMES = 1 << 31
+_CURRENT_LAYERS = ("currentEntityLayer", "currentVariationsLayer")
 _NEW, _RUNNING, _ENDED, _CLOSED = (
     "Call reset() first.",
     "It is running.",
@@ -56,9 +58,9 @@ class Lab:
             raise LabError(f"renderer must be 'software' or 'hardware', not {renderer!r}.")
         self._settings = Settings(level, config or {})
         names = [one_of("observation", name, OBSERVATIONS) for name in observations]
-        self._readers = readers(names)
+        self._readers = list(readers(names).items())
         self._planes = frozenset(plane for name in names for plane in OBSERVATIONS[name].planes)
-        self._game = Game(self._settings, self._planes)
+        self._player = Player(self._settings, self._planes)
         self._status, self._frames = _NEW, 0
         self._lock = threading.Lock()  # The kernels release the GIL.
 
@@ -70,15 +72,15 @@ class Lab:
             if self._status is _CLOSED:
                 raise self._wrong_status("for call to reset()")
             self._status = _NEW  # in case this is interrupted
-            if self._game.settings is not self._settings:
-                self._game = Game(self._settings, self._planes)
-            self._game.start(secrets.randbits(31) if seed is None else int(seed))
+            if self._player.settings is not self._settings:
+                self._player = Player(self._settings, self._planes)
+            self._player.start(secrets.randbits(31) if seed is None else int(seed))
             self._status, self._frames = _RUNNING, 0
         return True
 
     def step(self, action: Any, num_steps: int = 1) -> float:
         """Hold an action of seven numbers for this many frames, and return their reward."""
-        if type(action) is np.ndarray and action.dtype == np.intc and action.ndim == 1:
+        if type(action) is np.ndarray and action.dtype == _INTC and action.ndim == 1:
             control = _known_control(action.tobytes())
         else:
             control = _control(action)
@@ -90,7 +92,7 @@ class Lab:
             if not num_steps:
                 return 0.0
             self._status = _NEW  # An interruption could lose the news that it has ended.
-            reward, goes_on = self._game.advance(control, num_steps)
+            reward, goes_on = self._player.advance(control, num_steps)
             self._status = _RUNNING if goes_on else _ENDED
             self._frames += num_steps
         return reward
@@ -100,9 +102,11 @@ class Lab:
         with self._lock:
             if self._status in (_NEW, _CLOSED):
                 raise self._wrong_status("for call to observations()")
-            game = self._game
-            frames = game.draw()
-            return {name: read(game, frames) for name, read in self._readers.items()}
+            player = self._player
+            frames, found = player.draw(), {}
+            for name, read in self._readers:
+                found[name] = read(player, frames)
+            return found
 
     def is_running(self) -> bool:
         return self._status is _RUNNING
@@ -133,7 +137,7 @@ class Lab:
         """Returns whether it was open."""
         with self._lock:
             was_open, self._status = self._status is not _CLOSED, _CLOSED
-            self._game.close()
+            self._player.close()
         return was_open
 
     def properties(self, key: str = "") -> dict[str, int]:
@@ -141,16 +145,26 @@ class Lab:
         if key == "":
             return {"params": LISTABLE}
         if key == "params":
-            return {f"params.{name}": READ_WRITABLE for name in self._settings.params}
+            flags = {f"params.{name}": READ_WRITABLE for name in self._settings.params}
+            return flags | {f"params.{name}": READABLE for name in self._read_layers()}
         raise TypeError(f"'params.{self._parameter(key)}' not listable.")
 
     def read_property(self, key: str) -> str:
-        return self._settings.params[self._parameter(key)]
+        return (self._settings.params | self._read_layers())[self._parameter(key)]
 
     def write_property(self, key: str, value: object) -> None:
         """Change one of the level's parameters, from the next reset on."""
         settings = self._settings
+        if self._parameter(key) not in settings.params:
+            raise TypeError(f"{key!r} not writable.")
         self._settings = Settings(settings.level, settings.config | {self._parameter(key): value})
+
+    def _read_layers(self) -> dict[str, str]:
+        """The episode's own maze, which the explore levels offer as properties after a reset."""
+        with self._lock:
+            if self._status in (_NEW, _CLOSED) or not self._player.settings.is_maze:
+                return {}
+            return dict(zip(_CURRENT_LAYERS, self._player.layers, strict=True))
 
     def _parameter(self, key: str) -> str:
         if key not in (known := self.properties("params")):
@@ -161,11 +175,11 @@ class Lab:
         return LabError(f"Environment in wrong status {purpose}. {self._status}")
 
 
-def _control(action: object) -> np.ndarray:
-    return as_controls(np.array([checked_row(action, "The action")]))
+def _control(action: object) -> bytes:
+    return as_controls(np.array([checked_row(action, "The action")])).tobytes()
 
 
 @functools.lru_cache(maxsize=4096)
-def _known_control(action: bytes) -> np.ndarray:
+def _known_control(action: bytes) -> bytes:
     """Checking an action takes longer than playing it, and most programs use only a few."""
     return _control(np.frombuffer(action, np.intc).tolist())

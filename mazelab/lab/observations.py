@@ -6,49 +6,49 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mazelab.env import inspector
-from mazelab.lab.game import Game
+from mazelab.lab.player import Player
 from mazelab.level.plan import CELL
 from mazelab.render.renderer import Frames
 
 _NEAR_PLANE = 4 / CELL
 _RETICLE_GREY = 200
 
-Painter = Callable[[Game, Frames], np.ndarray]
+Painter = Callable[[Player, Frames], np.ndarray]
 
 
 class Observation(NamedTuple):
-    read: Callable[[Game, Frames], Any]  # returns a new array, or the drawn frame itself
+    read: Callable[[Player, Frames], Any]  # returns a new array, or the drawn frame itself
     dtype: type
     shape: tuple[int | str, ...]  # "H" and "W" stand for the frame's sides; 0 varies
     planes: tuple[str, ...] = ()  # what must be drawn for it
 
 
-def _rgb(game: Game, frames: Frames) -> np.ndarray:
+def _rgb(player: Player, frames: Frames) -> np.ndarray:
     return frames["rgb"][0]
 
 
-def _bgr(game: Game, frames: Frames) -> np.ndarray:
+def _bgr(player: Player, frames: Frames) -> np.ndarray:
     return frames["rgb"][0, :, :, ::-1].copy()
 
 
 def _with_depth(colour: Painter) -> Painter:
-    def paint(game: Game, frames: Frames) -> np.ndarray:
+    def paint(player: Player, frames: Frames) -> np.ndarray:
         z_buffer = np.rint(255 - 255 * _NEAR_PLANE / frames["depth"][0]).clip(0, 255)
-        return np.dstack([colour(game, frames), z_buffer.astype(np.uint8)])
+        return np.dstack([colour(player, frames), z_buffer.astype(np.uint8)])
 
     return paint
 
 
-def _with_reticle(game: Game, frames: Frames) -> np.ndarray:
+def _with_reticle(player: Player, frames: Frames) -> np.ndarray:
     image = frames["rgb"][0].copy()
     row, column = image.shape[0] // 2, image.shape[1] // 2
     image[row - 2 : row + 1, column - 2 : column + 1] = _RETICLE_GREY
     return image
 
 
-def _top_down(game: Game, frames: Frames) -> np.ndarray:
-    options = game.settings.options
-    return inspector.from_above(game.simulation, options.width, options.height)
+def _top_down(player: Player, frames: Frames) -> np.ndarray:
+    options = player.settings.options
+    return inspector.top_down(player.batch, 0, options.width, options.height)
 
 
 def _interleaved(paint: Painter, channels: int, *planes: str) -> Observation:
@@ -56,22 +56,26 @@ def _interleaved(paint: Painter, channels: int, *planes: str) -> Observation:
 
 
 def _planar(image: Observation) -> Observation:
-    def read(game: Game, frames: Frames) -> np.ndarray:
-        return image.read(game, frames).transpose(2, 0, 1).copy()
+    def read(player: Player, frames: Frames) -> np.ndarray:
+        return image.read(player, frames).transpose(2, 0, 1).copy()
 
     return image._replace(read=read, shape=(image.shape[2], "H", "W"))
 
 
-def _numbers(read: Callable[[Game], list[float]], count: int = 3) -> Observation:
-    return Observation(lambda game, _: np.array(read(game), np.float64), np.float64, (count,))
+def _numbers(read: Callable[[Player], list[float]], count: int = 3) -> Observation:
+    return Observation(lambda player, _: np.array(read(player), np.float64), np.float64, (count,))
 
 
-def _of_each_player(read: Callable[[Game], list[float]]) -> Observation:
-    return Observation(lambda game, _: np.array([read(game)], np.float64), np.float64, (0, 3))
+def _of_each_player(read: Callable[[Player], list[float]]) -> Observation:
+    return Observation(lambda player, _: np.array([read(player)], np.float64), np.float64, (0, 3))
 
 
-def _text(read: Callable[[Game], str]) -> Observation:
-    return Observation(lambda game, _: read(game), str, ())
+def _byte(value: int, length: int = 0) -> Observation:
+    return Observation(lambda *_: np.array([value], np.uint8), np.uint8, (length,))
+
+
+def _text(read: Callable[[Player], str]) -> Observation:
+    return Observation(lambda player, _: read(player), str, ())
 
 
 _RGB = _interleaved(_rgb, 3, "rgb")
@@ -92,24 +96,30 @@ OBSERVATIONS = {
     "RGBD_INTERLACED": _RGBD,
     **{f"DEBUG.CAMERA_INTERLEAVED.{name}": image for name, image in _CAMERAS.items()},
     **{f"DEBUG.CAMERA.{name}": _planar(image) for name, image in _CAMERAS.items()},
-    "MAP_FRAME_NUMBER": _numbers(Game.frames_since_spawn, 1),
-    "FRAMES_REMAINING_AT_60": _numbers(Game.ticks_left, 1),
-    "VEL.TRANS": _numbers(Game.own_velocity),
-    "VEL.ROT": _numbers(Game.angular_velocity),
-    "DEBUG.POS.TRANS": _numbers(Game.position),
-    "DEBUG.POS.ROT": _numbers(Game.angles),
-    "DEBUG.PLAYERS.VELOCITY": _of_each_player(Game.world_velocity),
-    "DEBUG.PLAYERS.EYE.POS": _of_each_player(Game.eye_position),
-    "DEBUG.PLAYERS.EYE.ROT": _of_each_player(Game.angles),
-    "DEBUG.MAZE.LAYOUT": _text(lambda game: game.layers[0]),
-    "DEBUG.MAZE.VARIATION": _text(lambda game: game.layers[1]),
+    "MAP_FRAME_NUMBER": _numbers(Player.frames_since_spawn, 1),
+    "FRAMES_REMAINING_AT_60": _numbers(Player.ticks_left, 1),
+    "VEL.TRANS": _numbers(Player.own_velocity),
+    "VEL.ROT": _numbers(Player.angular_velocity),
+    "DEBUG.POS.TRANS": _numbers(Player.position),
+    "DEBUG.POS.ROT": _numbers(Player.angles),
+    "DEBUG.PLAYERS.VELOCITY": _of_each_player(Player.world_velocity),
+    "DEBUG.PLAYERS.EYE.POS": _of_each_player(Player.eye_position),
+    "DEBUG.PLAYERS.EYE.ROT": _of_each_player(Player.angles),
+    "DEBUG.PLAYER_ID": _byte(1, length=1),
+    "DEBUG.PLAYERS.ID": _byte(1),
+    "DEBUG.PLAYERS.IS_BOT": _byte(0),
+    "DEBUG.PLAYERS.NAME": _text(
+        lambda player: player.settings.config.get("playerName", "AlphaLab")
+    ),
+    "DEBUG.MAZE.LAYOUT": _text(lambda player: player.layers[0]),
+    "DEBUG.MAZE.VARIATION": _text(lambda player: player.layers[1]),
     "INSTR": _text(lambda _: ""),
 }
 
 
-def readers(names: list[str]) -> dict[str, Callable[[Game, Frames], Any]]:
+def readers(names: list[str]) -> dict[str, Callable[[Player, Frames], Any]]:
     """Only the first to want the drawn frame gets it; others copy, since programs write to it."""
     found = {name: OBSERVATIONS[name].read for name in names}
     for name in [name for name, read in found.items() if read is _rgb][1:]:
-        found[name] = lambda game, frames: _rgb(game, frames).copy()
+        found[name] = lambda player, frames: _rgb(player, frames).copy()
     return found

@@ -8,7 +8,8 @@ from mazelab.catalog import CUSTOM, task_files
 from mazelab.env.options import Options, read_options
 from mazelab.errors import LabError, UsageError
 from mazelab.level.generators.maze import Maze
-from mazelab.level.source import MAX_LEVELS
+from mazelab.level.plan import CELL
+from mazelab.level.source import MAX_LEVELS, FixedMap
 from mazelab.sim.state import TICKS_PER_SECOND
 from mazelab.support.checks import one_of, whole_number
 from mazelab.task.definition import Task
@@ -47,10 +48,20 @@ _PARAMETERS = {
 }
 _LAYERS = ("overrideEntityLayer", "overrideVariationsLayer")
 
+# Where the original's (0, 0) lies in MazeLab's level, and the height of its floor, in units.
+_ORIGINS = {
+    "rooms_watermaze": (950, 950, 16),
+    "rooms_select_nonmatching_object": (400, 400, 0),
+    "rooms_exploit_deferred_effects_train": (400, 400, 0),
+    "rooms_exploit_deferred_effects_test": (400, 400, 0),
+    "seekavoid_arena_01": (700, 900, 0),
+}
+
 # MazeLab plays only these values, which are the original's defaults.
 _FIXED = {
     "appendCommand": "",
     "botCount": "0",
+    "client": "false",
     "decalFrequency": "0.1",
     "decalScale": "1",
     "doorsClosed": "0.5",
@@ -58,6 +69,7 @@ _FIXED = {
     "gadgetSelect": "false",
     "gadgetSwitch": "false",
     "quickRestart": "true",
+    "server": "false",
     "spawnEntity": "P",
     "useSkybox": "true",
     "wallDecoration": "",
@@ -66,7 +78,9 @@ _FIXED = {
 _WITHOUT_EFFECT = (
     *("allowHoldOutLevels", "datasetPath", "gpuDeviceIndex", "invocationMode", "levelGenerator"),
     *("playerId", "players", "randomSeed", "logLevel", "logToStdErr", "vmMode", "use_pbos"),
-    *("localLevelCache", "globalLevelCache"),
+    *("localLevelCache", "globalLevelCache", "nativeApp", "playerName", "port", "serverPort"),
+    *("hasAltCameras", "maxAltCameraWidth", "maxAltCameraHeight", "textureRandomization"),
+    *("minimalUI", "reducedUI"),  # These choose a status bar, and MazeLab draws none.
 )
 
 
@@ -88,6 +102,12 @@ class Settings:
         # The odd factor keeps the levels of neighbouring mixer seeds far apart.
         return mixer << 32 | seed, (seed + mixer * 0x278DDE6D) % MAX_LEVELS
 
+    def find_origin(self) -> tuple[int, int, int]:
+        """A map's own corner is its origin, whether or not a wall was added around it."""
+        task = self.options.tasks[0]
+        offset = task.generator.drawn.offset if isinstance(task.generator, FixedMap) else (0, 0)
+        return _ORIGINS.get(task.original, (CELL * offset[0], CELL * offset[1], 0))
+
     def _read(self, config: dict[str, str]) -> None:
         task = _task_of(self.level, config.pop("levelDirectory", ""))
         self.is_maze = isinstance(task.generator, Maze)
@@ -102,7 +122,7 @@ class Settings:
         _check_keys(config, [*_ENGINE, *defaults], task)
         self.params = {key: config.get(key, value) for key, value in defaults.items()}
 
-        engine = {key: _parsed(config.get(key, value)) for key, value in _ENGINE.items()}
+        engine = {key: _parse(config.get(key, value)) for key, value in _ENGINE.items()}
         fps = int(one_of("fps", str(engine["fps"]), _RATES))
         self.ticks_per_frame = TICKS_PER_SECOND // fps
         self._mixer = whole_number("mixerSeed", engine["mixerSeed"], 0, (1 << 32) - 1)
@@ -110,10 +130,10 @@ class Settings:
         self.options = self._options(task, fields, engine)
 
     def _options(self, task: Task, fields: dict[str, str], engine: dict[str, object]) -> Options:
-        table = {section: dict(task.table[section]) for section in ("level", "rules")}
+        table = task.table | {section: dict(task.table[section]) for section in ("level", "rules")}
         for key in fields.keys() & self.config.keys():
             section, name = fields[key].split(".")
-            table[section][name] = _parsed(self.config[key])
+            table[section][name] = _parse(self.config[key])
         if table["rules"].get("object_categories") == 0:
             raise UsageError("categoryCount must be at least 1.")
         if self.layout:  # With floor as dots, no space can be taken for padding.
@@ -154,11 +174,11 @@ def _check_keys(config: Mapping[str, str], supported: list[str], task: Task) -> 
     for key, text in config.items():
         if key not in _FIXED:
             one_of(f"{task.original} setting", key, [*supported, *_WITHOUT_EFFECT])
-        elif text != "None" and _parsed(text) != _parsed(_FIXED[key]):  # Shimmy sends str(None).
+        elif text != "None" and _parse(text) != _parse(_FIXED[key]):  # Shimmy sends str(None).
             raise UsageError(f"MazeLab supports {key} only as {_FIXED[key]!r}, not {text!r}.")
 
 
-def _parsed(text: str) -> object:
+def _parse(text: str) -> object:
     """A boolean, a number, or else the text itself."""
     if (word := text.strip().lower()) in ("true", "false"):
         return word == "true"

@@ -37,6 +37,11 @@ class Schema(pydantic.BaseModel):
     )
 
     @classmethod
+    def names(cls) -> list[str]:
+        """The settings, as users spell them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def parse(cls, values: Mapping[str, Any], section: str = "") -> Self:
         """Check the user's values, or raise a `UsageError` that names the first wrong one."""
         try:
@@ -47,14 +52,15 @@ class Schema(pydantic.BaseModel):
         cause = error.get("ctx", {}).get("error", error["msg"])
         if isinstance(cause, _WrongValue):
             raise UsageError(cause.message(path))
-        raise UsageError(str(cause) if str(cause).startswith(path) else f"{path}: {cause}")
+        is_named = str(cause).startswith((path, f"Unknown {path} "))
+        raise UsageError(str(cause) if is_named else f"{path}: {cause}")
 
     @pydantic.model_validator(mode="before")
     @classmethod
     def _check_names(cls, values: Any) -> Any:
         if isinstance(values, Mapping):
             for name in values:
-                one_of(cls.model_config.get("title") or "key", name, cls.model_fields)
+                one_of(cls.model_config.get("title") or "key", name, cls.names())
         return values
 
     @pydantic.field_validator("*", mode="wrap")

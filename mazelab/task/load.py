@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from mazelab.catalog import EXAMPLE_MAP, PREFIX, task_files
+from mazelab.catalog import CUSTOM, EXAMPLE_MAP, PREFIX, task_files
 from mazelab.errors import UsageError
 from mazelab.level.generators.hall import Hall
 from mazelab.level.generators.maze import Maze
@@ -39,11 +39,19 @@ def load_task(spec: TaskLike) -> Task:
     """A task by its id or any other name, or from a task file, a dict of that shape, or a map."""
     if isinstance(spec, Task):
         return spec
+    if is_custom(spec):
+        return custom_tasks()[0]
     if isinstance(spec, str) and _is_name(spec):
         return built_in(task_id(spec).removeprefix(PREFIX))
     if isinstance(spec, str | os.PathLike) and not _is_task_file(spec):
         return custom_tasks(map=spec)[0]
     return _load_table(spec)
+
+
+def is_custom(spec: object) -> bool:
+    """Whether this names the Custom env, whose options describe its task."""
+    names = CUSTOM.lower(), "custom"
+    return isinstance(spec, str) and spec.removeprefix(PREFIX).lower() in names
 
 
 def task_id(name: str) -> str:

@@ -1,27 +1,29 @@
 """Videos of an env: the agent's view beside a map with its trail."""
 
 import contextlib
-import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from mazelab.env.options import frame_side
 from mazelab.errors import UsageError
-from mazelab.support.checks import one_of
+from mazelab.support.checks import one_of, whole_number
 from mazelab.video.writer import FORMATS, VideoWriter
 
 _TRAIL, _OLD_TRAIL = (0, 110, 255), (150, 180, 225)
 _GAIN, _LOSS = (90, 220, 110), (240, 90, 80)
-_MAX_STRIDE = 0.6  # cells a step at action_repeat 4, beyond which the agent has respawned
 
 
 class Recorder:
-    """Writes an .mp4, .webm or .gif of an env. Call `add` after the reset and after each step."""
+    """Writes an .mp4, .webm or .gif of an env. Call `add` after the reset and after each step.
+
+    Of a vector env, it films the one numbered `index`.
+    """
 
     def __init__(
         self,
@@ -32,21 +34,26 @@ class Recorder:
         show_map: bool = True,
         *,
         show_view: bool = True,
+        index: int = 0,
     ) -> None:
         self._env, self._path, self._show_map = env.unwrapped, Path(path), show_map
-        self._show_view = show_view
+        self._show_view, self._is_batch = show_view, isinstance(self._env, VectorEnv)
+        if not hasattr(self._env, "top_down"):
+            raise UsageError(
+                f"A Recorder films a MazeLab env or a native batch, not {self._env!r:.80}."
+            )
+        self._index = whole_number("index", index, 0, getattr(self._env, "num_envs", 1) - 1)
         if not (show_map or show_view):
             raise UsageError("A video needs show_map or show_view.")
         one_of("video type", self._path.suffix.lower(), FORMATS)
         if self._path.is_dir():
             raise UsageError(f"{self._path} is a folder.")
         self._width, self._height = frame_side("width", width), frame_side("height", height)
-        self._rate = self._env.metadata["render_fps"]
-        self._layout = ""
+        self._bins_visited = 0
         self._trails: list[list[np.ndarray]] = []
         self._writer: VideoWriter | None = None
         with self._failing_cleanly():  # An unwritable folder fails now, not after the filming.
-            self._writer = VideoWriter(self._path, self._rate)
+            self._writer = VideoWriter(self._path, self._env.metadata["render_fps"])
 
     def add(
         self,
@@ -61,9 +68,9 @@ class Recorder:
         """
         if not self._writer:
             raise UsageError(f"The recorder of {self._path} is closed.")
-        panels = [self._env.view(self._width, self._height)] if self._show_view else []
+        panels = [self._env.view(self._width, self._height, self._index)] if self._show_view else []
         if self._show_map:
-            panels.append(self._map(np.asarray(info["position"])))
+            panels.append(self._draw_map(info))
         _annotate(panels[0], caption, gauge)
         if beside is not None:
             if beside.shape[::2] != (self._height, 3) or beside.dtype != np.uint8:
@@ -100,17 +107,25 @@ class Recorder:
             self._discard()
             raise OSError(error.errno, f"Cannot write {self._path}: {error.strerror}") from None
 
-    def _map(self, position: np.ndarray) -> np.ndarray:
-        side, layout = self._height, self._env.layout()
-        if layout != self._layout:
-            self._layout, self._trails = layout, []
-        stride = _MAX_STRIDE * max(15 / self._rate, 1)
-        if not self._trails or math.dist(self._trails[-1][-1], position) > stride:
+    def _extend_trail(self, info: Any) -> None:
+        keys = "position", "respawned", "bins_visited"
+        if not self._is_batch:
+            position, has_respawned, bins = (info[key] for key in keys)
+        elif isinstance(info, Mapping) and len(info["position"]) == self._env.num_envs:
+            position, has_respawned, bins = (info[key][self._index] for key in keys)
+        else:
+            raise UsageError("add() needs the info of the whole batch, as its step() returns it.")
+        if bins == 1 or bins < self._bins_visited:  # The count starts again in each episode.
+            self._trails = []
+        if has_respawned or not self._trails:
             self._trails.append([])
-        self._trails[-1].append(position)
+        self._trails[-1].append(np.array(position))
+        self._bins_visited = int(bins)
 
-        size = np.array([layout.index("\n"), layout.count("\n")])
-        image = self._env.top_down(side, side)
+    def _draw_map(self, info: Any) -> np.ndarray:
+        self._extend_trail(info)
+        side, size = self._height, np.array(self._env.map_size(self._index))
+        image = self._env.top_down(side, side, self._index)
         for trail in self._trails:
             points = side / 2 + (np.array(trail) - size / 2) * (1, -1) * side / size.max()
             paint = _TRAIL if trail is self._trails[-1] else _OLD_TRAIL

@@ -1,5 +1,6 @@
 """TorchRL needs no adapter."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -53,3 +54,17 @@ def test_gym_wrapper_on_the_native_batch(envs, mode):
         rollout = env.rollout(12, break_when_any_done=False)
         for k in range(3):
             check_rollout(rollout[k], 3 + k, "observation", mode == "SameStep")
+
+
+COINS = {"objects": {"X": {"name": "coin", "reach": 9, "reward": 1, "count": 1}}}
+
+
+@pytest.mark.parametrize("kind", ["sync", "vector_entry_point"])
+def test_a_batch_in_which_things_are_touched(envs, kind):
+    mode = {"autoreset_mode": "SameStep"}
+    options = SMALL | ({"vector_kwargs": mode} if kind == "sync" else mode)
+    tasks = COINS | {"level": {"map": ["P.."]}}
+    batch = gym.make_vec("MazeLab-Custom-v0", 2, kind, task=tasks, **options)
+    env = envs.GymWrapper(batch, categorical_action_encoding=True)
+    rollout = env.rollout(12, break_when_any_done=False)
+    assert (rollout["next", "reward"].sum(), rollout["next", "done"].sum()) == (6, 4)

@@ -5,8 +5,8 @@ import cv2
 import pytest
 
 from helpers import DATA, make, require
+from mazelab import load_task
 from mazelab.cli.action_files import format_action_set, parse_action_set, write_demonstration
-from mazelab.cli.arguments import named_task
 from mazelab.cli.play import choose_action
 from mazelab.sim.actions import ACTION_SETS, read_action_set
 
@@ -95,7 +95,7 @@ def test_an_action_file_replays_looking_up_and_down(run, given):
     settings = {"seed": 2, "level": None, "split": None}
     settings["action_set"] = format_action_set(read_action_set(given))
     names = [env.action_names[action] for action in actions]
-    write_demonstration(Path("keys.txt"), named_task("SparseSmall"), settings, names)
+    write_demonstration(Path("keys.txt"), load_task("SparseSmall"), settings, names)
     run("record", "SparseSmall", "--actions=keys.txt", "--no-map", "--width=80", "--height=60")
     video = cv2.VideoCapture("maze.webm")
     last = [video.read()[1] for _ in range(17)][-1][..., ::-1].astype(int)

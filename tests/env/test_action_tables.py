@@ -84,8 +84,6 @@ def test_the_reference_agent_levels_its_gaze():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ([[0] * 7, [0, 0, 0, 0, 0, 1, 0]], "Action 1 would jump"),
-        ([[0, 0, 0, 0, 0, 0, 1]], "Action 0 would crouch"),
         ([[0, 0, 0, 2, 0, 0, 0]], "2 for forward"),
         ([[math.nan, 0, 0, 0, 0, 0, 0]], "nan for look right"),
         ([[0, 0, 1]], "7 numbers"),
@@ -97,3 +95,17 @@ def test_the_reference_agent_levels_its_gaze():
 def test_a_bad_table_is_refused_with_its_cause(table, message):
     with pytest.raises(UsageError, match=message):
         make(action_set=table)
+
+
+def test_a_table_can_jump_and_crouch_unless_the_agent_is_a_ball():
+    table = [[0] * 7, [0, 0, 0, 0, 0, 1, 0], [0, 0, 0, 1, 0, 0, 1]]
+    env = make(action_set=table, observations="velocity")
+    assert env.action_names == ("idle", "jump", "forward_crouch")
+    env.reset(seed=0)
+    assert max(np.hypot(*env.step(2)[0]["velocity"][:2]) for _ in range(9)) == pytest.approx(
+        0.8, 0.03
+    )
+    with pytest.raises(UsageError, match="neither jump nor crouch"):
+        make("Memory9x9", action_set=table)
+    with pytest.raises(UsageError, match="neither jump nor crouch"):
+        env.set_next(task={"rules": {"movement": "roll"}})

@@ -2,12 +2,14 @@
 
 import copy
 import pickle
-import warnings
+from functools import partial
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 from helpers import assert_same, carry_on, make, make_vec, play
+from infos import played
 from mazelab import MazeEnv, UsageError
 
 
@@ -33,12 +35,47 @@ def test_a_copy_keeps_a_subclasss_attributes():
     assert (type(twin), twin.counts) == (Counting, env.counts) and twin.counts is not env.counts
 
 
-@pytest.mark.parametrize("maker", [make, make_vec])
-def test_a_longer_max_episode_steps_is_not_ignored_in_silence(maker):
-    with pytest.warns(UserWarning, match="still end after 900 steps. Pass seconds="):
-        maker("Dense2", max_episode_steps=2000)
-    with warnings.catch_warnings(action="error"):
-        maker("Dense2", max_episode_steps=2000, seconds=200)
+def length(env):
+    """The steps in an episode, which must be what the env and its spec say."""
+    env.reset(seed=0)
+    idle = env.action_space.sample() * 0
+    steps = next(n for n in range(1, 200) if np.any(env.step(idle)[3]))
+    assert env.spec.max_episode_steps == env.unwrapped.max_episode_steps == steps
+    return steps
+
+
+@pytest.mark.parametrize("maker", [gym.make, gym.make_vec, partial(gym.make_vec, num_workers=1)])
+def test_the_length_asked_for_is_the_length_played(maker):
+    short = {"task": {"rules": {"seconds": 1}}, "observations": "pose", "cache_dir": False}
+    env = maker("MazeLab-Custom-v0", max_episode_steps=40, **short)
+    assert length(env) == 40
+    env.close()
+
+
+@pytest.mark.parametrize("maker", [gym.make, gym.make_vec])
+def test_an_env_made_from_a_spec_has_the_right_length_or_is_refused(maker):
+    short = {"task": {"rules": {"seconds": 1}}, "observations": "pose", "cache_dir": False}
+    own, asked = (maker("MazeLab-Custom-v0", max_episode_steps=n, **short).spec for n in (None, 7))
+    assert [length(maker(spec)) for spec in (own, asked)] == [15, 7]
+    assert length(maker(asked, max_episode_steps=30)) == 30
+    assert length(maker(own, seconds=2, max_episode_steps=-1)) == 30
+    for change in ({"seconds": 2}, {"action_repeat": 2}, {"task": "Sparse"}):
+        with pytest.raises(UsageError, match=r"after 15 steps.*max_episode_steps=-1"):
+            maker(own, **change)
+    with pytest.raises(UsageError, match="longer than seconds=1, which is 15 steps"):
+        maker("MazeLab-Sparse-v0", seconds=1, max_episode_steps=16)
+
+
+def test_a_mix_made_from_its_spec_keeps_each_tasks_length():
+    tasks = [{"rules": {"seconds": seconds}} for seconds in (0.2, 0.4)]
+    envs = gym.make_vec(gym.make_vec("MazeLab-Custom-v0", 2, task=tasks, cache_dir=False).spec)
+    assert np.argmax([result[3] for result in play(envs, 6)[1:]], axis=0).tolist() == [2, 5]
+
+
+def test_the_spec_follows_a_longer_task():
+    env = make("Custom", task={"rules": {"seconds": 1}})
+    env.set_next(task={"rules": {"seconds": 2}})
+    assert length(env) == 30
 
 
 def test_the_spec_has_the_time_limit():
@@ -83,7 +120,7 @@ def test_call_and_get_attr_answer_as_gymnasiums_own(workers):
         for envs in (ours, theirs):
             envs.call("set_next", task="Dense1", level=3)
             envs.call("reset")
-        assert_same(carry_on(ours, 3), carry_on(theirs, 3))
+        assert_same(*(played(envs, carry_on(envs, 3)) for envs in (ours, theirs)))
 
 
 def test_set_attr_keeps_the_users_values_and_refuses_the_envs_own():
@@ -98,3 +135,10 @@ def test_set_attr_keeps_the_users_values_and_refuses_the_envs_own():
                 envs.set_attr(name, values)
         with pytest.raises(AttributeError, match="missing"):
             envs.get_attr("missing")
+
+
+def test_calls_before_the_first_reset():
+    with make_vec("SparseSmall", 2) as envs:
+        envs.call_one(1, "set_next", task="Sparse")
+        assert [info["task"] for _, info in envs.call("reset", seed=1)] == [0, 1]
+        assert [envs.map_size(env) for env in range(2)] == [(11, 11), (17, 17)]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from helpers import assert_same, carry_on, make, make_vec, play
+from infos import played
 from mazelab import UsageError
 
 SMALL = {"width": 32, "height": 24, "max_episode_steps": 4}
@@ -23,7 +24,7 @@ def test_each_env_of_a_mix_plays_as_its_task_does_alone(renderer):
     singles = [lambda n=n: make("Custom", task=TASKS[n % 3], **options) for n in range(5)]
     with make_vec("Custom", 5, task=TASKS, num_groups=2, **options) as envs:
         assert envs.tasks == ("MazeLab-SparseDoors-v0", "coins", "MazeLab-Dense1-v0")
-        ours, theirs = play(envs, 12), play(gym.vector.SyncVectorEnv(singles), 12)
+        ours, theirs = (played(e, play(e, 12)) for e in (envs, gym.vector.SyncVectorEnv(singles)))
     for result, expected in zip(ours, theirs, strict=True):
         assert result[-1].pop("task").tolist() == [0, 1, 2, 0, 1]
         del expected[-1]["task"]

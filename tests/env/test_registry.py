@@ -9,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 from helpers import DATA, EVERYTHING, IDS, assert_same, carry_on, make, make_vec, play
+from infos import played
 from pins import play_episodes
 
 SMALL = {"width": 32, "height": 24, "observations": EVERYTHING}
@@ -29,7 +30,7 @@ def test_episodes_never_change(name):
 )
 def test_gymnasiums_checker_passes(name, renderer, options, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setattr("mazelab.env.single.WINDOW_SIZE", (32, 24))
+    monkeypatch.setattr("mazelab.env.base.WINDOW_SIZE", (32, 24))
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
         check_env(make(name, renderer=renderer, **options))
@@ -56,7 +57,7 @@ def test_batched_equals_single(name, renderer):
     options = SMALL | {"renderer": renderer, "max_episode_steps": 12}
     singles = gym.vector.SyncVectorEnv([lambda: make(name, **options)] * 3)
     with make_vec(name, 3, **options) as envs:
-        assert_same(play(envs, 30, seed=5), play(singles, 30, seed=5))
+        assert_same(*(played(each, play(each, 30, seed=5)) for each in (envs, singles)))
 
 
 def test_the_renderers_agree(name, egl):

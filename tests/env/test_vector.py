@@ -6,6 +6,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 from helpers import assert_same, carry_on, make, make_vec, play
+from infos import comparable, played
 from mazelab import UsageError
 
 SHORT = {"max_episode_steps": 7, "width": 32, "height": 24}
@@ -15,12 +16,6 @@ def reference(mode):
     return gym.vector.SyncVectorEnv([lambda: make(**SHORT)] * 4, autoreset_mode=mode)
 
 
-def masked(info):
-    """Gymnasium leaves zeros where a key's mask is false."""
-    keys = [key for key in info if not key.startswith("_")]
-    return {k: masked(info[k]) if k == "final_info" else info[k][info[f"_{k}"]] for k in keys}
-
-
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_autoreset_and_partial_resets_match_gymnasiums_own(mode, workers):
@@ -28,16 +23,15 @@ def test_autoreset_and_partial_resets_match_gymnasiums_own(mode, workers):
     with make_vec(autoreset_mode=mode, num_workers=workers, **SHORT) as ours:
         both = ours, reference(mode)
         assert ours.metadata["autoreset_mode"] is mode
-        assert_same(*(envs.reset(seed=3) for envs in both))
+        assert_same(*(comparable(envs, envs.reset(seed=3)) for envs in both))
         for step in range(40):
             actions = random.integers(9, size=4)
-            a, b = (envs.step(actions) for envs in both)
-            assert_same((*a[:4], masked(a[4])), (*b[:4], masked(b[4])))
+            a, b = (comparable(envs, envs.step(actions)) for envs in both)
+            assert_same(a, b)
             ends += a[3].sum()
             mask = a[3] & (mode is AutoresetMode.DISABLED) | (np.arange(4) == step)
             if mask.any():
-                a, b = (envs.reset(options={"reset_mask": mask}) for envs in both)
-                assert_same((a[0], masked(a[1])), (b[0], masked(b[1])))
+                assert_same(*(comparable(e, e.reset(options={"reset_mask": mask})) for e in both))
     assert ends >= 16
 
 
@@ -180,5 +174,5 @@ def test_envs_work_inside_async_vector_env(context):
     options = SHORT | {"cache_dir": None}
     theirs = gym.vector.AsyncVectorEnv([lambda: make(**options)] * 2, context=context)
     with make_vec(count=2, **options) as ours:
-        assert_same(play(theirs, 10) + carry_on(theirs, 5), play(ours, 10) + carry_on(ours, 5))
+        assert_same(*(played(envs, play(envs, 10) + carry_on(envs, 5)) for envs in (ours, theirs)))
     theirs.close()

@@ -1,6 +1,7 @@
 """`Lab` against figures measured in DeepMind Lab, and against the Gymnasium env."""
 
 import threading
+from itertools import product
 
 import numpy as np
 import pytest
@@ -22,6 +23,13 @@ LEVELS = {
     "rooms_keys_doors_puzzle": "Dense1",
     "rooms_collect_good_objects_train": "Dense2",
     "rooms_collect_good_objects_test": "Dense2Test",
+    "rooms_watermaze": "Watermaze",
+    "rooms_select_nonmatching_object": "NonMatching",
+    "rooms_exploit_deferred_effects_train": "DeferredEffects",
+    "rooms_exploit_deferred_effects_test": "DeferredEffectsTest",
+    "seekavoid_arena_01": "SeekAvoid",
+    **{f"nav_maze_static_0{n}": f"NavStatic{n}" for n in (1, 2, 3)},
+    **{f"nav_maze_random_goal_0{n}": f"NavRandomGoal{n}" for n in (1, 2, 3)},
 }
 POSITION, ANGLES, LAYOUT = "DEBUG.POS.TRANS", "DEBUG.POS.ROT", "DEBUG.MAZE.LAYOUT"
 HALL = "\n".join(["*" * 13, *["*" + " " * 11 + "*"] * 11, "*" * 13])
@@ -50,8 +58,8 @@ def face(lab, yaw):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_level_is_the_env_of_the_same_seed_to_the_end(level):
-    lab = started("RGB_INTERLEAVED", level=level, seed=7)
-    env = make(LEVELS[level], width=32, height=24, look="lab", action_set="popart").unwrapped
+    lab = started("RGB_INTERLEAVED", level=level, seed=7, episodeLengthSeconds=30)
+    env = make(LEVELS[level], width=32, height=24, look="lab", action_set="popart", seconds=30)
     frame, _ = env.reset(seed=7, options={"level": 7})
     chance, score, has_ended = np.random.default_rng(0), 0, False
     while not has_ended:
@@ -180,6 +188,93 @@ def test_units_and_signs():
     assert [seen(lab)[1][0], *seen(lab)[3]] == pytest.approx([-87.89, 0, 0, 0])
 
 
+@pytest.mark.parametrize(
+    ("level", "spawns"),
+    [
+        ("rooms_select_nonmatching_object", [(-232, -64)]),
+        ("seekavoid_arena_01", [(192, -128)]),
+        (
+            "rooms_exploit_deferred_effects_test",
+            product(range(-208, 273, 120), range(-240, 241, 120)),
+        ),
+        ("nav_maze_random_goal_01", product(range(50, 1000, 100), range(50, 500, 100))),
+        (
+            "rooms_watermaze",
+            zip(
+                (712, 504, 0, -488, -728, -496, 0, 504),
+                (0, 504, 720, 488, 0, -496, -712, -504),
+                strict=True,
+            ),
+        ),
+    ],
+)
+def test_positions_are_in_the_originals_coordinates(level, spawns):
+    lab, found = started(POSITION, "DEBUG.PLAYERS.EYE.POS", level=level), set()
+    for seed in range(400):
+        lab.reset(seed=seed)
+        found.add(tuple(seen(lab)[0][:2]))
+    assert found == set(spawns)
+    assert seen(lab)[1][0, 2] == pytest.approx(50.1 + 16 * ("water" in level), abs=1.01)
+
+
+def test_jump_and_crouch():
+    lab = started("DEBUG.PLAYERS.EYE.POS", POSITION, "VEL.TRANS", overrideEntityLayer=HALL)
+    heights = []
+    for _ in range(60):  # Holding the button gives one jump.
+        lab.step(action(jump=1))
+        heights.append(seen(lab)[0][0, 2] - 1)
+        assert heights[-1] - seen(lab)[1][2] == pytest.approx(50.1 - 25.125)
+    measured = {1: 54.6, 10: 83.0, 20: 94.9, 30: 85.7, 41: 52.6, 43: 50.1, 60: 50.1}
+    assert [heights[n - 1] for n in measured] == pytest.approx(list(measured.values()), abs=2.5)
+    lab.step(action(jump=1, crouch=1), 2)
+    assert seen(lab)[0][0, 2] == pytest.approx(51.1)
+    for frames in (1, 30):
+        lab.step(action(crouch=1, forward=1), frames)
+        assert (seen(lab)[0][0, 2], seen(lab)[1][2]) == pytest.approx((37.1, 25.125))
+    assert seen(lab)[2] == pytest.approx([80, 0, 0], abs=2)
+    lab.step(action())
+    assert seen(lab)[0][0, 2] == pytest.approx(51.1)
+    lab.step(action(jump=1))
+    assert seen(lab)[2][2] == pytest.approx(270 - 800 * 0.016)
+
+
+@pytest.mark.parametrize("level", [SMALL, "rooms_watermaze", "nav_maze_static_01"])
+def test_any_action_within_the_spec_plays(level):
+    lab, random = started("RGBD", level=level), np.random.default_rng(0)
+    low, high = np.array([(each["min"], each["max"]) for each in lab.action_spec()]).T
+    for _ in range(200):
+        lab.step(random.integers(low, high, endpoint=True).astype(np.intc))
+        assert seen(lab).shape == (4, 24, 32)
+    assert lab.num_steps() == 200
+
+
+def test_the_engines_keys_that_draw_nothing_here():
+    keys = {
+        "maxAltCameraWidth": 1,
+        "hasAltCameras": "false",
+        "minimalUI": "true",
+        "server": "false",
+    }
+    assert_same(seen(started("RGB", **keys)), seen(started("RGB")))
+    names = "DEBUG.PLAYER_ID", "DEBUG.PLAYERS.ID", "DEBUG.PLAYERS.NAME"
+    assert seen(started(*names, playerName="Ada")) == [[1], [1], "Ada"]
+
+
+def test_the_current_layers_are_properties():
+    lab = started(LAYOUT, "DEBUG.MAZE.VARIATION")
+    keys = "params.currentEntityLayer", "params.currentVariationsLayer"
+    first = [lab.read_property(key) for key in keys]
+    assert first == seen(lab) and "P" in first[0] and "A" in first[1]
+    lab.reset(seed=2)
+    assert first != [lab.read_property(key) for key in keys] == seen(lab)
+    for key, layer in zip(keys, first, strict=True):
+        with pytest.raises(TypeError, match="not writable"):
+            lab.write_property(key, layer)
+        lab.write_property(key.replace("current", "override"), layer)
+    lab.reset(seed=3)
+    assert [lab.read_property(key) for key in keys] == first
+
+
 def test_a_lower_fps_makes_longer_frames():
     lab = started(ANGLES, "MAP_FRAME_NUMBER", fps=30, episodeLengthSeconds=1)
     yaw = seen(lab)[0][1]
@@ -285,7 +380,7 @@ def test_properties_take_effect_at_the_next_reset():
 @pytest.mark.parametrize(
     ("level", "config", "message"),
     [
-        ("contributed/dmlab30/rooms_watermaze", {}, "Level not found: 'rooms_watermaze'"),
+        ("contributed/dmlab30/natlab_fixed_large_map", {}, "Level not found: 'natlab_fixed"),
         ("SparseDoors", {}, "Level not found"),
         ("", {}, "Level not found"),
         (SMALL, {"levelDirectory": "mine"}, f"Level not found: 'mine/{SMALL}'"),
@@ -323,8 +418,7 @@ def test_other_mistakes():
     lab = started(POSITION)
     before = seen(lab)
     for arguments, message in [
-        ((action(forward=1, jump=1),), "no jump"),
-        ((action(crouch=1),), "no crouch"),
+        ((action(forward=1, jump=2),), "2 for jump"),
         ((action(forward=2),), "2 for forward"),
         ((action()[:6],), "7 numbers"),
         ((action()[None],), "7 numbers"),

@@ -147,7 +147,7 @@ def twins():
     """Envs with different seeds in the same place."""
     with make_vec("Custom", 40, map=".....\n..P..\n.....\n", observations=("pose",)) as envs:
         envs.reset(seed=0)
-        simulation = envs._groups[0].simulation
+        simulation = envs._backend.batches[0].simulation
     simulation.world.agents["yaw"] = 0
     simulation.world.levels[:] = simulation.world.levels[0]
     return simulation

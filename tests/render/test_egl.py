@@ -54,7 +54,7 @@ def test_a_step_makes_the_same_calls_for_64_envs_as_for_4096(egl):
 
         with make_vec(count=count, renderer=egl, width=16, height=16, num_levels=8) as envs:
             envs.reset(seed=0)
-            context = envs._groups[0].observer.stepper.renderer._context
+            context = envs._backend.batches[0].stepper.renderer._context
             for profile in (record, None):
                 context.start(functools.partial(sys.setprofile, profile))
                 context.wait()
@@ -71,7 +71,7 @@ def test_a_batch_drawn_in_chunks_agrees_with_the_cpu(egl, size, monkeypatch):
     monkeypatch.setattr("mazelab.render.egl.pipeline._CHUNK_FRAMES", 3)
     with make_vec("Dense1", 8) as envs:
         envs.reset(seed=0)
-        simulation = envs._groups[0].simulation
+        simulation = envs._backend.batches[0].simulation
     simulation.world.agents["pitch"][[1, 5]] = -0.4
     order = [6, 0, 1, 2, 7, 5, 3]
     ours, theirs = (draw(simulation, name, RenderConfig(*size), order) for name in (egl, "cpu"))

@@ -37,7 +37,7 @@ ARENA = {
 def simulation_of(task):
     with make_vec("Custom", 1, task=task, observations=("pose",)) as envs:
         envs.reset(seed=0)
-        simulation = envs._groups[0].simulation
+        simulation = envs._backend.batches[0].simulation
     level = simulation.level(0)
     level[4 + level[0] * level[1] :][: level[0] * level[1]] = 0  # no pictures
     return simulation
@@ -159,7 +159,7 @@ def test_the_renderers_agree_on_the_new_levels(name, egl):
         envs.reset(seed=0)
         for _ in range(15):
             envs.step(envs.shortest_path_action())
-        simulation, config = envs._groups[0].simulation, envs._options.render_config
+        simulation, config = envs._backend.batches[0].simulation, envs._options.render_config
     simulation.world.agents["pitch"] = [0, 0, 0.5, -0.5] * 3
     cpu, gpu = (draw(simulation, each, config, range(12)) for each in ("cpu", egl))
     assert np.abs(cpu["rgb"].astype(int) - gpu["rgb"]).mean(axis=(1, 2, 3)).max() < 0.5

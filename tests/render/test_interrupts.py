@@ -45,7 +45,7 @@ def test_an_interrupt_at_any_bytecode_leaves_the_renderer_usable(renderer):
     count, side = (48, 84) if name == "cpu" else (2, 16)
     with make_vec(count=count, width=side, height=side, renderer=name, num_levels=4) as envs:
         expected = envs.reset(seed=0)[0]
-        simulation = envs._groups[0].simulation
+        simulation = envs._backend.batches[0].simulation
     renderer = make_renderer(choose(name, (), 0, 1), 0, RenderConfig(side, side))
     stepper = Stepper(simulation, renderer, threads=3)
 

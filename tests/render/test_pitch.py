@@ -92,7 +92,7 @@ def batch(request):
         envs.reset(seed=0)
         for _ in range(30):
             envs.step(envs.shortest_path_action())
-        return envs._groups[0].simulation
+        return envs._backend.batches[0].simulation
 
 
 def differences(a, b):

@@ -8,8 +8,9 @@ import pytest
 
 from helpers import distances, make, make_vec
 from mazelab import UsageError
-from mazelab.env.probes import PROBES
+from mazelab.env.observations import OBSERVATIONS
 
+PROBES = [name for name in OBSERVATIONS if name.startswith(("agent", "target", "maze"))]
 IDLE, FORWARD, LEFT, RIGHT, LEFT_FORWARD, RIGHT_FORWARD = range(6)
 FIELD = ["P" + "." * 14] + ["." * 15] * 14
 BORDERS = {"red": (137, 30, 24), "green": (80, 137, 71), "blue": (31, 113, 176)}

@@ -10,8 +10,9 @@ from multiprocessing.context import SpawnContext
 import numpy as np
 from numpy.typing import DTypeLike
 
+from mazelab.env.buffers import SLOTS
+from mazelab.env.observations import observation_spaces
 from mazelab.env.options import Options
-from mazelab.env.spaces import observation_boxes
 from mazelab.errors import UsageError
 from mazelab.render.renderer import Frames
 from mazelab.sim.actions import CONTROL_COUNT
@@ -31,24 +32,22 @@ _STATUS = np.dtype(
 )
 
 
-class Shared:
+class SharedArrays:
     """One nameless block of memory, so that nothing is left behind however its users end.
 
-    It has room for several sets of frames, called slots. Workers draw in slot 0 when the
-    frames have not been lent.
+    It has room for several sets of frames, called slots (see `buffers.py`). When the caller holds
+    all the others, workers draw in slot 0, and the parent copies the frames out.
     """
 
-    def __init__(
-        self, context: SpawnContext, options: Options, count: int, workers: int, slots: int
-    ) -> None:
-        boxes = observation_boxes(options)
-        self.slots, self._names = slots, list(boxes)
+    def __init__(self, context: SpawnContext, options: Options) -> None:
+        boxes, count = observation_spaces(options), options.num_envs
+        self.slots, self._names = 1 + options.copies * len(SLOTS), list(boxes)
         parts: dict[str, tuple[tuple[int, ...], DTypeLike]] = {
             "controls": ((count, CONTROL_COUNT), np.float32),
             "outcomes": ((count,), OUTCOME),
-            "status": ((workers,), _STATUS),
+            "status": ((options.workers,), _STATUS),
         }
-        for slot in range(slots):
+        for slot in range(self.slots):
             parts |= {f"{n}/{slot}": ((count, *box.shape), box.dtype) for n, box in boxes.items()}
         self._parts, size = {}, 0
         for name, (shape, dtype) in parts.items():

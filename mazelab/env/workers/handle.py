@@ -1,4 +1,4 @@
-"""The parent's end of one worker: send orders, wait for replies, and explain a failure."""
+"""The parent's end of one worker: send commands, wait for replies, and explain a failure."""
 
 import collections
 import contextlib
@@ -7,13 +7,13 @@ import os
 import signal
 import socket
 import struct
-from collections.abc import Iterator
+from logging.handlers import QueueListener
 from multiprocessing.connection import wait
 from multiprocessing.context import SpawnContext
 from typing import Any, NoReturn
 
-from mazelab.env.workers import logs, worker
-from mazelab.env.workers.shared import NOT_COMPILING, Shared
+from mazelab.env.workers import worker
+from mazelab.env.workers.shared import NOT_COMPILING, SharedArrays
 from mazelab.errors import WorkerError
 from mazelab.support.logs import lowest_level
 
@@ -22,17 +22,24 @@ _START_SECONDS = 120.0
 _KERNEL_SECONDS = 1200.0
 
 
-class Link:
+class _LogRelay(QueueListener):
+    """Passes a worker's log records to the parent's handlers, until its pipe ends."""
+
+    def enqueue_sentinel(self) -> None:
+        """The end of the pipe is the sentinel, so `stop` waits for the worker's last record."""
+
+
+class WorkerHandle:
     def __init__(
         self,
         context: SpawnContext,
         number: int,
-        shared: Shared,
-        slices: list[slice],
+        shared: SharedArrays,
+        shards: list[slice],
         timeout: float,
         log_handler: logging.Handler,
     ) -> None:
-        self._number, self._slices, self._timeout = number, slices, timeout
+        self._number, self.shards, self._timeout = number, shards, timeout
         self._status = shared.array("status")[number]
         self._levels = shared.array("outcomes")["level"]
         self._asked: collections.deque[int] = collections.deque()
@@ -47,14 +54,14 @@ class Link:
         self._process.start()
         its_pipe.close()
         its_logs.close()
-        self._relay = logs.Relay(logs.LogPipe(own_logs), log_handler)
+        self._relay = _LogRelay(worker.LogPipe(own_logs), log_handler)
         self._relay.start()
 
     def introduce(self, assignment: bytes) -> None:
-        self._send(assignment)
+        self._write(assignment)
 
     def wait_until_ready(self) -> None:
-        self._receive(max(self._timeout, _START_SECONDS))
+        self._read(max(self._timeout, _START_SECONDS))
         self._is_ready = True
         if os.name == "posix":  # A worker may also freeze halfway through a long message.
             with socket.socket(fileno=os.dup(self._pipe.fileno())) as pipe:
@@ -63,13 +70,13 @@ class Link:
                     limit = struct.pack("ll", int(self._timeout) + 1, 0)
                     pipe.setsockopt(socket.SOL_SOCKET, option, limit)
 
-    def ask(self, order: worker.Order) -> None:
-        self._asked.append(order.group)
-        self._send(order)
+    def send(self, command: worker.Command) -> None:
+        self._asked.append(command.group)
+        self._write(command)
 
-    def reply(self, group: int) -> Any:
+    def receive(self, group: int) -> Any:
         while group not in self._replies:
-            self._replies[self._asked[0]] = self._receive(self._timeout)
+            self._replies[self._asked[0]] = self._read(self._timeout)
             self._asked.popleft()
         return self._replies.pop(group)
 
@@ -88,13 +95,13 @@ class Link:
         self._process.close()
         self._pipe.close()
 
-    def _send(self, message: object) -> None:
+    def _write(self, message: object) -> None:
         try:
             self._pipe.send(message)
         except OSError:
             self._fail()
 
-    def _receive(self, patience: float) -> Any:
+    def _read(self, patience: float) -> Any:
         quiet, progress = 0.0, int(self._status["progress"])
         while not wait([self._pipe, self._process.sentinel], _TICK):
             quiet = quiet + _TICK if progress == self._status["progress"] else 0.0
@@ -106,7 +113,9 @@ class Link:
         except (EOFError, OSError):
             self._fail()
         if isinstance(reply, worker.Failure):
-            raise WorkerError(f"Worker {self._number} failed {self._doing()}:\n{reply.traceback}")
+            raise WorkerError(
+                f"Worker {self._number} failed {self._describe_work()}:\n{reply.traceback}"
+            )
         return reply
 
     def _fail(self) -> NoReturn:
@@ -122,39 +131,14 @@ class Link:
             event = f"exited with status {code}"
             if not self._is_ready:
                 advice = ' A script that starts workers needs `if __name__ == "__main__":`.'
-        raise WorkerError(f"Worker {self._number} {event} {self._doing()}.{advice}") from None
+        raise WorkerError(
+            f"Worker {self._number} {event} {self._describe_work()}.{advice}"
+        ) from None
 
-    def _doing(self) -> str:
+    def _describe_work(self) -> str:
         if not self._is_ready:
             return "while starting"
         if self._status["compiling"] != NOT_COMPILING:
             return f"while compiling level {self._status['compiling']}"
-        levels = [str(level) for envs in self._slices for level in self._levels[envs]]
+        levels = [str(level) for envs in self.shards for level in self._levels[envs]]
         return f"on level {', '.join(levels[:8])}{', …' * (len(levels) > 8)}"
-
-
-class Links(list[Link]):
-    """Every worker of a pool. They stop together."""
-
-    def __init__(self) -> None:
-        self.failure = ""
-        self._owner = os.getpid()
-
-    @contextlib.contextmanager
-    def closing_on_error(self) -> Iterator[None]:
-        if self.failure:
-            raise WorkerError(f"The workers have stopped; make a new env. Cause: {self.failure}")
-        try:
-            yield
-        except BaseException as error:
-            self.failure = str(error) if isinstance(error, WorkerError) else ""
-            self.close()
-            raise
-
-    def close(self) -> None:
-        if os.getpid() != self._owner:  # A fork inherits the object, but not the workers.
-            return
-        for link in self:
-            link.dismiss()
-        while self:
-            self.pop().close()

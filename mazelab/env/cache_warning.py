@@ -17,9 +17,9 @@ _SHARE = 0.05
 _MIN_SECONDS = 1.0  # of waiting
 
 
-class WaitNotice:
-    def __init__(self, options: Options, processes: int) -> None:
-        self._options, self._processes = options, processes
+class CacheMissWarning:
+    def __init__(self, options: Options) -> None:
+        self._options, self._processes = options, max(options.workers, 1)
         self._start: tuple[float, float] | None = None  # the time, and the wait until then
         self._is_given = False
 
@@ -32,10 +32,10 @@ class WaitNotice:
         if (share := waited / (time.monotonic() - self._start[0])) > _SHARE:
             self._is_given = True
             log.warning(
-                "%.0f%% of the time went on waiting for levels. %s", 100 * share, self._cure()
+                "%.0f%% of the time went on waiting for levels. %s", 100 * share, self._hint()
             )
 
-    def _cure(self) -> str:
+    def _hint(self) -> str:
         options, generator = self._options, self._options.tasks[0].generator
         if any(task.name == UNNAMED for task in options.tasks):
             return (
