@@ -67,8 +67,9 @@ class Actions:
         if array.shape != shape:
             raise self._error(f"Actions must have shape {shape}, not {array.shape}")
         low, high = (0, len(self._names) - 1) if self._names else (-1, 1)
-        if not (array.min() >= low and array.max() <= high):
-            place = tuple(np.argwhere(~((array >= low) & (array <= high)))[0])
+        is_valid = (array >= low) & (array <= high)
+        if np.count_nonzero(is_valid) < is_valid.size:  # This is quicker than `all`.
+            place = tuple(np.argwhere(~is_valid)[0])
             whose = f" for env {place[0]}" if batch_shape else ""
             raise self._error(f"Invalid action {array[place]}{whose}")
         if self._names:

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 from mazelab.env.frame_stack import APPEND, FILL, FrameStack
 from mazelab.env.observations import (
     OBSERVATIONS,
+    OUTCOME_KEYS,
     Readings,
     new_frames,
     observation_spaces,
@@ -140,12 +141,13 @@ class Batch:
     def step_one(self, control: bytes, frames: Frames) -> None:
         """For a batch of one running env: step it, and fill in these frames, on this thread."""
         self._control[:], self._is_due[0] = control, True
-        if self._stack or self._readers:
-            if self._stack:
-                self._stack.moves[0] = APPEND
+        if self._stack:
+            self._stack.moves[0] = APPEND
             self.observe(frames)
-        else:
-            self.stepper.run(self._all, frames)
+            return
+        self.stepper.run(self._all, frames)
+        if self._readers:
+            self._read(self._all, frames)
 
     def observe(self, frames: Frames, envs: np.ndarray | None = None) -> None:
         envs = self._all if envs is None else envs
@@ -212,7 +214,7 @@ class Batch:
         if self._readers:
             readings = Readings(self.simulation, self.tasks, envs, self.spaces)
             for name, read in self._readers.items():
-                frames[name][:] = read(readings)
+                frames[name][...] = read(readings)
 
     def _reset_ended(self) -> np.ndarray:
         ended = (self.simulation.world.agents["status"] != RUNNING).nonzero()[0]
@@ -229,7 +231,7 @@ class Batch:
         self.observe(first := new_frames(self.spaces, len(ended)), ended)
         for name, array in frames.items():
             array[ended] = first[name]
-        for field in ("reward", "terminated", "truncated"):
+        for field in OUTCOME_KEYS:
             self.outcomes[field][ended] = last.outcomes[field]
         return last
 

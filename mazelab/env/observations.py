@@ -5,7 +5,6 @@ To add an observation, add a row to `OBSERVATIONS`. To add a key to `info`, add 
 """
 
 import copy
-import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,32 +15,39 @@ from gymnasium.spaces import Box
 from mazelab.env.frame_stack import rgb_shape
 from mazelab.env.options import Options
 from mazelab.errors import UsageError
+from mazelab.jit import inner, kernel
 from mazelab.level import layout
 from mazelab.level.plan import CELL, MAX_SIDE
 from mazelab.render.renderer import SEGMENTATION_CLASSES, SKY_DEPTH, Frames
 from mazelab.render.top_down import draw_top_down
 from mazelab.sim.actions import TURN
+from mazelab.sim.cues import look_of
 from mazelab.sim.movement.walking import TICK_SECONDS, TURN_PER_TICK
 from mazelab.sim.simulation import Simulation
+from mazelab.sim.state import Record
 from mazelab.support import one_of
 from mazelab.task.definition import Task
 
 Info = dict[str, Any]
+Reported = tuple[float, bool, bool, Info]
 Spaces = Mapping[str, Box]  # of one env, by observation
 
 INFO_KEYS = ("level", "task", "position", "yaw", "pitch", "bins_visited", "respawned")
+OUTCOME_KEYS = ("reward", "terminated", "truncated")
 
 
 class Readings:
-    """Some envs' state as observations need it. Each part is worked out when it is first read.
+    """Some envs' state, as observations need it. Each method gives a row for each env.
 
     Memory Maze's probes measure in cells from the bottom left corner inside the outer wall.
     """
 
+    _targets: np.ndarray | None = None
+
     def __init__(
         self, simulation: Simulation, tasks: Sequence[Task], envs: np.ndarray, spaces: Spaces
     ) -> None:
-        self.simulation, self.envs, self.spaces, self._tasks = simulation, envs, spaces, tasks
+        self.simulation, self.envs, self.spaces, self.tasks = simulation, envs, spaces, tasks
         self.outcomes = simulation.outcomes.take(envs)
 
     def pose(self) -> np.ndarray:
@@ -63,36 +69,53 @@ class Readings:
 
     def heading(self) -> np.ndarray:
         yaw = self.outcomes["yaw"]
-        return np.stack([np.cos(yaw), np.sin(yaw)], axis=1)
+        return np.array([np.cos(yaw), np.sin(yaw)]).T
 
-    @functools.cached_property
-    def targets(self) -> "_Targets":
-        """Where each target's first object stands. One that is absent reads as zeros."""
-        world, numbers = self.simulation.world, self.outcomes["task"].tolist()
-        agents, entities = world.agents.take(self.envs), world.entities.take(self.envs, axis=0)
-        tasks, rows = np.unique(numbers, return_inverse=True)
-        by_task = [self._tasks[number].targets for number in tasks]
-        kinds = np.array([list(each) for each in by_task])[rows]
-        colours = np.array([list(each.values()) for each in by_task])[rows] / 255
-
-        exists = np.arange(entities.shape[1]) < agents["entity_count"][:, None]
-        matches = exists[:, None] & (entities["kind"][:, None] == kinds[..., None])
-        first = np.take_along_axis(entities, matches.argmax(axis=2), axis=1)
-        is_there = matches.any(axis=2)[..., None]
-        places = (np.stack([first["x"], first["y"]], axis=2) / CELL - 1) * is_there
-        ahead = self.heading()
-        axes = np.stack([ahead[:, ::-1] * (1, -1), ahead], axis=2)  # right and forward, as columns
-        vectors = (places - self.position()[:, None]) @ axes * is_there
-        return _Targets(places, vectors, colours, (kinds == agents["target"][:, None])[..., None])
+    def targets(self) -> np.ndarray:
+        """For each env: a row for the cued target, and then one for each target in turn."""
+        if self._targets is None:
+            rows = (self.spaces[name].shape[0] for name in _FOR_EACH_TARGET if name in self.spaces)
+            self._targets = np.zeros((len(self.envs), 1 + next(rows, 0), 7))
+            world, rules = self.simulation.world, self.simulation.rules
+            _locate_targets(world.agents, world.entities, rules, self.envs, self._targets)
+        return self._targets
 
 
-class _Targets(NamedTuple):
-    """Each array has a row for each env, and in that a row for each target."""
+_FOR_EACH_TARGET = ("targets_pos", "targets_vec")
+# The parts of a target's row. Its vector is to the right of the agent, and ahead of it.
+_PLACE, _VECTOR, _COLOUR = slice(0, 2), slice(2, 4), slice(4, 7)
 
-    places: np.ndarray
-    vectors: np.ndarray  # to the right of the agent, and ahead of it
-    colours: np.ndarray
-    is_cued: np.ndarray
+
+@kernel
+def _locate_targets(
+    agents: np.ndarray, entities: np.ndarray, rules: np.ndarray, envs: np.ndarray, out: np.ndarray
+) -> None:
+    """Each target is described by its first object. One that has none keeps its zeros."""
+    for k, env in enumerate(envs):
+        agent, row = agents[env], 0
+        own, cos, sin = rules[agent["task"]], math.cos(agent["yaw"]), math.sin(agent["yaw"])
+        for kind in range(own["object_count"]):
+            if not own["kinds"][kind]["is_target"]:
+                continue
+            row += 1
+            for entity in entities[env, : agent["entity_count"]]:
+                if entity["kind"] == kind:
+                    if row < out.shape[1]:
+                        _describe_target(agent, own, entity, cos, sin, out[k, row])
+                    if kind == agent["target"]:
+                        _describe_target(agent, own, entity, cos, sin, out[k, 0])
+                    break
+
+
+@inner
+def _describe_target(
+    agent: Record, rules: Record, entity: Record, cos: float, sin: float, row: np.ndarray
+) -> None:
+    x, y = (entity["x"] - agent["x"]) / CELL, (entity["y"] - agent["y"]) / CELL
+    row[0], row[1] = entity["x"] / CELL - 1, entity["y"] / CELL - 1
+    row[2], row[3] = x * sin - y * cos, x * cos + y * sin
+    for channel in range(3):
+        row[4 + channel] = (look_of(rules, entity)["colour"] >> 8 * channel & 255) / 255
 
 
 class Observation(NamedTuple):
@@ -126,19 +149,17 @@ def _layout_space(options: Options, task: Task) -> Box:
     return Box(0, 1, (task.size[1] - 2, task.size[0] - 2), np.uint8)
 
 
-def _of_targets(field: str, low: float, high: float, count: int, only_cued: bool) -> Observation:
-    """A field of `_Targets`: for every target, or for the cued one (zeros while there is none)."""
+def _of_targets(part: slice, low: float, high: float, only_cued: bool) -> Observation:
+    """A part of every target's row, or of the cued one's, which is zeros while there is none."""
 
     def space(options: Options, task: Task) -> Box:
         if not task.targets:
             raise UsageError(f"it needs targets, and {task.name} has none.")
-        return Box(low, high, (count,) if only_cued else (len(task.targets), count), np.float64)
+        size = part.stop - part.start
+        return Box(low, high, (size,) if only_cued else (len(task.targets), size), np.float64)
 
-    def read(readings: Readings) -> np.ndarray:
-        values = getattr(readings.targets, field)
-        return (values * readings.targets.is_cued).sum(axis=1) if only_cued else values
-
-    return Observation(space, read)
+    rows = 0 if only_cued else slice(1, None)
+    return Observation(space, lambda readings: readings.targets()[:, rows, part])
 
 
 _FAR = 2 * MAX_SIDE
@@ -152,11 +173,11 @@ OBSERVATIONS = {
     # Memory Maze's probes.
     "agent_pos": Observation(_numbers(0, _FAR, 2), Readings.position),
     "agent_dir": Observation(_numbers(-1, 1, 2), Readings.heading),
-    "targets_pos": _of_targets("places", 0, _FAR, 2, only_cued=False),
-    "targets_vec": _of_targets("vectors", -_FAR, _FAR, 2, only_cued=False),
-    "target_pos": _of_targets("places", 0, _FAR, 2, only_cued=True),
-    "target_vec": _of_targets("vectors", -_FAR, _FAR, 2, only_cued=True),
-    "target_color": _of_targets("colours", 0, 1, 3, only_cued=True),
+    "targets_pos": _of_targets(_PLACE, 0, _FAR, only_cued=False),
+    "targets_vec": _of_targets(_VECTOR, -_FAR, _FAR, only_cued=False),
+    "target_pos": _of_targets(_PLACE, 0, _FAR, only_cued=True),
+    "target_vec": _of_targets(_VECTOR, -_FAR, _FAR, only_cued=True),
+    "target_color": _of_targets(_COLOUR, 0, 1, only_cued=True),
     "maze_layout": Observation(_layout_space, Readings.floor),
 }
 
@@ -208,20 +229,27 @@ class SingleInfo(Info):
         return self[key] if key == "touched" else super().get(key, default)
 
 
-def single_info_reader(outcomes: np.ndarray, tasks: Sequence[Task]) -> Callable[[], Info]:
-    """A function that gives the newest `info` of a batch of one. It runs at every step."""
-    keys = [key for key in INFO_KEYS if outcomes[key].ndim == 1]
-    arrays = [(key, outcomes[key][0]) for key in INFO_KEYS if key not in keys]
-    numbers, touched = outcomes[keys], outcomes["touched"][0]
+def single_reader(outcomes: np.ndarray, tasks: Sequence[Task]) -> Callable[[], Reported]:
+    """A function that gives the newest reward, flags and info of a batch of one.
+
+    It runs at every step, so it reads through memoryviews, which are quicker than arrays.
+    """
+    columns = {key: outcomes[key] for key in INFO_KEYS}
+    numbers = [(key, column.data) for key, column in columns.items() if column.ndim == 1]
+    arrays = [(key, column[0]) for key, column in columns.items() if column.ndim > 1]
+    reward, terminated, truncated = (outcomes[key].data for key in OUTCOME_KEYS)
+    touched = outcomes["touched"][0]
     words = touched.data
 
-    def read() -> Info:
-        info = SingleInfo(zip(keys, numbers.item(0)))  # noqa: B905
+    def read() -> Any:
+        info = SingleInfo()
+        for key, number in numbers:
+            info[key] = number[0]
         for key, array in arrays:
             info[key] = array.copy()
         if words[0] or words[1]:
             info["touched"] = name_touched(tasks[info["task"]], touched)
-        return info
+        return reward[0], terminated[0], truncated[0], info
 
     return read
 

@@ -8,7 +8,7 @@ import numpy as np
 from mazelab.env.backend import LocalBackend
 from mazelab.env.base import METADATA, BaseEnv, Observed, exclusive
 from mazelab.env.frame_stack import rgb_shape
-from mazelab.env.observations import Info, new_frames, single_info_reader
+from mazelab.env.observations import Info, new_frames, single_reader
 from mazelab.env.options import Options, read_options
 from mazelab.env.schedule import check_seed, read_reset_options
 from mazelab.task.load import TaskLike
@@ -18,7 +18,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
     """One maze. `gym.make` builds it; docs/env.md lists the options."""
 
     metadata = METADATA
-    _UNCOPIED = (*BaseEnv._UNCOPIED, "_batch", "_reward_and_ends", "_read_info", "_is_running")
+    _UNCOPIED = (*BaseEnv._UNCOPIED, "_batch", "_read", "_is_running")
     _is_running = False  # True only if the next step is sure to need no checks
 
     def __init__(self, name: TaskLike | Options, **options: Any) -> None:
@@ -52,11 +52,11 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
                 observation = self._select(frames := new_frames(self._tasks.spaces, 1), 0)
             self._needs_recovery = True
             self._batch.step_one(control, frames)
-            reward, terminated, truncated = self._reward_and_ends.item(0)
+            reward, terminated, truncated, info = self._read()
             self._is_running, self._needs_recovery = not (terminated or truncated), False
             if self.render_mode == "human":
                 self.render()
-            return observation, reward, terminated, truncated, self._read_info()
+            return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
         self._is_running = False
@@ -65,7 +65,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
     @exclusive
     def _check_running(self) -> None:
         self._check_started()
-        self._is_running = not any(self._reward_and_ends.item(0)[1:])
+        self._is_running = not any(self._read()[1:3])
         if not self._is_running:
             raise gym.error.ResetNeeded("The episode has ended. Call reset() to start another.")
 
@@ -73,8 +73,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
         super()._connect()
         assert isinstance(self._backend, LocalBackend)
         self._batch = batch = self._backend.batches[0]
-        self._reward_and_ends: Any = batch.outcomes[["reward", "terminated", "truncated"]]
-        self._read_info = single_info_reader(batch.outcomes, batch.tasks)
+        self._read = single_reader(batch.outcomes, batch.tasks)
 
     def _recover(self) -> None:
         self._is_running = False
@@ -86,7 +85,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
             self._batch.observe(frames := new_frames(self._tasks.spaces, 1))
         if self.render_mode == "human":
             self.render()
-        return self._select(frames, 0), self._read_info()
+        return self._select(frames, 0), self._read()[-1]
 
     def _unbatch(self, batch: Any) -> Any:
         return batch[0]

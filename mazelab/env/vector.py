@@ -9,7 +9,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from mazelab.env.base import METADATA, BaseEnv, Observed, exclusive
 from mazelab.env.batch import TerminalObs
 from mazelab.env.buffers import check_memory
-from mazelab.env.observations import Info, batch_box, name_touched, select_rows, vector_info
+from mazelab.env.observations import (
+    OUTCOME_KEYS,
+    Info,
+    batch_box,
+    name_touched,
+    select_rows,
+    vector_info,
+)
 from mazelab.env.options import read_options
 from mazelab.env.schedule import check_seed, read_reset_options
 from mazelab.env.single import MazeEnv
@@ -216,9 +223,7 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
         self._cache_warning.check(self._backend.level_stats())
         if self.render_mode == "human" and not self._in_flight:
             self.render()
-        reward, terminated, truncated = (
-            outcomes[field].copy() for field in ("reward", "terminated", "truncated")
-        )
+        reward, terminated, truncated = [outcomes[key].copy() for key in OUTCOME_KEYS]
         return frames["rgb"] if self._is_rgb_alone else frames, reward, terminated, truncated, info
 
     def _unbatch(self, batch: Any) -> Any:

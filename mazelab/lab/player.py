@@ -2,10 +2,12 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
 from mazelab.env.batch import Batch
+from mazelab.env.observations import OUTCOME_KEYS
 from mazelab.env.schedule import ResetRequest
 from mazelab.lab.settings import Settings
 from mazelab.level.compile import as_text
@@ -38,7 +40,7 @@ class Player:
         self._planes = [layout for layout in layouts if layout[0] in planes]
         self.batch = Batch(options, slice(0, 1), LevelSupply(None), RendererChoice("cpu", ""))
         self.simulation = self.batch.simulation
-        self._reward_and_ends = self.batch.outcomes[["reward", "terminated", "truncated"]]
+        self._outcome: Any = [self.batch.outcomes[key].data for key in OUTCOME_KEYS]
         self._agent = self.simulation.world.agents[0]
         self._origin = settings.find_origin()
         self._eye_height = CELL * options.render_config.scene.eye_height
@@ -56,8 +58,8 @@ class Player:
             self.simulation.ticks = frames * self.settings.ticks_per_frame
             self._frames_in_a_step = frames
         self.batch.step_one(control, {})
-        reward, terminated, truncated = self._reward_and_ends.item(0)
-        return reward, not (terminated or truncated)
+        reward, terminated, truncated = self._outcome
+        return reward[0], not (terminated[0] or truncated[0])
 
     def draw(self) -> Frames:
         frames = {}

@@ -112,3 +112,12 @@ def test_the_reference_agent_neither_jumps_nor_crouches():
         action = env.shortest_path_action(to=(5.5, 1.5))
         assert action >= 6
         env.step(action)
+
+
+def test_the_target_colour_is_that_of_the_cue_when_colours_are_shuffled():
+    target = {"target": True, "colour": ["red", "lime", "blue"]}
+    task = {"level": {"map": ["X.P.Y"]}, "objects": {"X": target, "Y": target}}
+    with make_vec("Custom", 16, task=task, observations=("rgb", "target_color")) as envs:
+        seen = envs.reset(seed=0)[0]
+    assert_same(seen["target_color"], seen["rgb"][:, 0, 0] > 0)
+    assert seen["target_color"].any(axis=0).all()
