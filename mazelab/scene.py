@@ -44,11 +44,19 @@ class Scene(Schema):
     wall_height: float = Field(1.0, ge=0.2, le=4)
     ceiling: bool = False  # at the walls' height, in place of the sky
     # The default look's textures, sky and light.
-    scenery: Literal["rooms", "blocks", "panels"] = "rooms"
+    scenery: Literal["rooms", "blocks", "panels", "memory-maze"] = "rooms"
     sky: Literal["scenery", "flat", "stadium"] = "scenery"  # "flat" gives no compass in any look
+    # These, and an eye above the walls, go with the scenery "memory-maze" alone.
+    camera: Literal["eye", "above"] = "eye"
+    minimap: bool = False  # with the shortest path to the cued target
+    border: bool = True  # shows the cue
 
     @model_validator(mode="after")
-    def _check_eye(self) -> Self:
+    def _check(self) -> Self:
+        if self.scenery == "memory-maze":
+            return self
+        if self.camera != "eye" or self.minimap or not self.border:
+            raise UsageError('camera, minimap and border need scenery = "memory-maze".')
         if self.eye_height > self.wall_height - 0.02:
             raise UsageError("eye_height must be at least 0.02 below wall_height.")
         return self

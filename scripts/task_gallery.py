@@ -11,7 +11,7 @@ import numpy as np
 
 from mazelab import MazeEnv, evaluate, task_id
 from mazelab.catalog import PREFIX, task_files
-from mazelab.render.looks.choice import LOOK_NAMES
+from mazelab.render.looks.choice import LOOK_NAMES, MEMORY_MAZE
 from mazelab.task.load import built_in
 
 # DMLab-30's random and human scores, as Sample Factory lists them.
@@ -51,7 +51,7 @@ def task_picture(name: str) -> np.ndarray:
 
 def looks_picture() -> np.ndarray:
     """A row for each look, of the same places."""
-    rows: dict[str, list[np.ndarray]] = {look: [] for look in LOOK_NAMES}
+    rows: dict[str, list[np.ndarray]] = {look: [] for look in LOOK_NAMES if look != MEMORY_MAZE}
     for name in ("SparseDoors-v0", "ObjectLocationsLarge-v0", "Dense1-v0", "Memory9x9-v0"):
         with contextlib.closing(at_first_object(name)) as env:
             state, width = env.get_state(), round(300 * built_in(name).scene.aspect)

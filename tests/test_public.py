@@ -34,6 +34,7 @@ LAYERS = [
     "evaluation",
     "video",
     "lab",
+    "memory_maze",
     "adapters",
     "bench",
     "cli",

@@ -26,7 +26,8 @@ _BUILT_IN = {
     "show": "mazelab.cli.tasks:show",
     "play": "mazelab.cli.play:play",
     "record": "mazelab.cli.record:record",
-    "as-lab": "mazelab.cli.as_lab:as_lab",
+    "as-lab": "mazelab.cli.drop_ins:as_lab",
+    "as-memory-maze": "mazelab.cli.drop_ins:as_memory_maze",
     "pregenerate": "mazelab.cli.pregenerate:pregenerate",
     "cache": "mazelab.cli.cache:cache",
     "doctor": "mazelab.cli.doctor:doctor",
@@ -47,7 +48,7 @@ def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
         elif name in ("-h", "--help", "help"):
             print("usage: mazelab COMMAND [--help]\n")
             for key, entry in commands.items():
-                print(f"  {key:12} {entry.load().__doc__.splitlines()[0]}")
+                print(f"  {key:14} {entry.load().__doc__.splitlines()[0]}")
         else:
             with interrupts_deferred():  # Libraries turn an interrupted import into other errors.
                 command = _load_command(commands[one_of("command", name, commands)], arguments)

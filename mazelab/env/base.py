@@ -275,7 +275,8 @@ class BaseEnv(abc.ABC):
         options, tasks = self._options, self._tasks
         pixels = options.num_envs * options.width * options.height
         cores = max(options.threads, options.workers)
-        choice = choose(options.renderer, options.device, pixels, cores)
+        renderer = "cpu" if options.render_config.is_traced else options.renderer
+        choice = choose(renderer, options.device, pixels, cores)
         log.info("Drawing with %s: %s. %s", choice.name, choice.reason, choice.devices or "")
         self.renderer = choice.name
         self._has_started = False

@@ -208,6 +208,8 @@ class Options(EnvOptions, VectorOptions):
             raise UsageError("Give levels= or num_levels=, not both.")
         if self.device and self.renderer == "cpu":
             raise UsageError('device names a GPU, so it cannot go with renderer="cpu".')
+        if self.render_config.is_traced and (self.device or self.renderer == "egl"):
+            raise UsageError('The look "memory-maze" is drawn on the CPU alone, not through EGL.')
         if str(self.noisy_tv).endswith("_action") and not self.action_set.can_fire:
             raise UsageError(
                 f"noisy_tv={self.noisy_tv!r} needs an action that switches the TV, which this "

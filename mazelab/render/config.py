@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from mazelab.render.looks.base import Look
-from mazelab.render.looks.choice import load_look
+from mazelab.render.looks.choice import MEMORY_MAZE, load_look
 from mazelab.scene import Scene
 
 SKIES = ("fixed", "turned", "plain")
@@ -25,7 +25,17 @@ class RenderConfig(NamedTuple):
         """fx, fy, cx and cy in pixels, where the centre of pixel i is at i + 0.5."""
         cx, cy = self.width / 2, self.height / 2
         fx, fy = cx / self.scene.tan_half_width, cy / self.scene.tan_half_height
-        return fx, fy, cx, cy + fy * math.tan(math.radians(self.scene.tilt))
+        return fx, fy, cx, cy + fy * math.tan(math.radians(self.scene.tilt) - self.pitch)
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether this is Memory Maze's picture, which `render.cpu.traced` draws."""
+        return MEMORY_MAZE in (self.look, self.scene.scenery)
+
+    @property
+    def pitch(self) -> float:
+        """The camera's own, in radians up. Other looks shift the horizon by the scene's tilt."""
+        return math.radians(self.scene.tilt) if self.is_traced else 0.0
 
     @property
     def top_slope(self) -> float:

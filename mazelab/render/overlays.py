@@ -33,7 +33,7 @@ def bind_tv(config: RenderConfig, agents: np.ndarray) -> list[Bound]:
 
 def border_width(config: RenderConfig) -> int:
     """In pixels, as in Memory Maze."""
-    return max(math.isqrt(4 * (config.height // 64)), 1)
+    return max(math.isqrt(4 * (config.height // 64)), 1) if config.scene.border else 0
 
 
 @functools.lru_cache(maxsize=4)
@@ -67,7 +67,7 @@ def _draw_flash_and_border(
             pixels, light = flat(rgb[top + row, left:]), flat(flash[row])
             for i in range(len(light)):
                 pixels[i] = pixels[i] + min(light[i], np.uint8(~pixels[i]))  # saturating
-    if len(rgb) and agents[env]["border"]:
+    if len(rgb) and thickness and agents[env]["border"]:
         _draw_border(agents[env]["border"], thickness, rgb)
     return 0
 

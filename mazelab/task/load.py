@@ -24,6 +24,7 @@ from mazelab.support.files import atomic_write, read_text, read_toml
 from mazelab.support.pictures import check_picture, read_picture
 from mazelab.task.compile import compile_rules
 from mazelab.task.definition import UNNAMED, Table, Task
+from mazelab.task.memory_maze import IDS, MODULE, Variant, find_id
 from mazelab.task.playable import check_for_any_level, check_on_map
 from mazelab.task.schema import FORMAT, Area, MapLevel, OpenLevel, TaskFile
 
@@ -42,7 +43,7 @@ def load_task(spec: TaskLike) -> Task:
     if is_custom(spec):
         return custom_tasks()[0]
     if isinstance(spec, str) and _is_name(spec):
-        return built_in(task_id(spec).removeprefix(PREFIX))
+        return _load_by_id(task_id(spec))
     if isinstance(spec, str | os.PathLike) and not _is_task_file(spec):
         return custom_tasks(map=spec)[0]
     return _load_table(spec)
@@ -55,7 +56,13 @@ def is_custom(spec: object) -> bool:
 
 
 def task_id(name: str) -> str:
-    """The id of a task given by id, short name, scenario or DeepMind Lab level, in any case."""
+    """The id of a task given by any of its names, in any case: its id, short name or scenario, or
+    its name in DeepMind Lab or Memory Maze. A variant of Memory Maze has the drop-in's id.
+    """
+    if found := find_id(name):
+        size, keywords = IDS[found]
+        is_plain = keywords.keys().isdisjoint(Variant.model_fields)
+        return task_id(f"Memory{size}") if is_plain else f"{MODULE}:{found}"
     if name.removeprefix(PREFIX) in task_files():
         return PREFIX + name.removeprefix(PREFIX)
     aliases = _list_aliases()
@@ -64,6 +71,20 @@ def task_id(name: str) -> str:
         short = sorted({versioned.rpartition("-v")[0] for versioned in aliases.values()})
         one_of("task", name, sorted(a for a in aliases if "_" in a) if "_" in name else short)
     return PREFIX + aliases[key]
+
+
+def load_variant(size: str, variant: Variant) -> Task:
+    """One of Memory Maze's tasks, in that benchmark's own picture."""
+    return _load_table(variant.apply_to(load_task(f"Memory{size}").table))
+
+
+@functools.cache
+def _load_by_id(id: str) -> Task:
+    if id.startswith(PREFIX):
+        return built_in(id.removeprefix(PREFIX))
+    size, keywords = IDS[name := id.removeprefix(f"{MODULE}:")]
+    variant = Variant(**{key: keywords[key] for key in keywords.keys() & Variant.model_fields})
+    return load_variant(size, variant).model_copy(update={"name": name})
 
 
 @functools.cache
@@ -136,7 +157,7 @@ def _list_aliases() -> dict[str, str]:
 
 
 def _is_name(spec: str) -> bool:
-    path = Path(spec)
+    path = Path(spec.removeprefix(f"{MODULE}:"))
     is_elsewhere = len(path.parts) > 1 and not spec.lower().startswith(_LAB_FOLDER)
     is_file = path.suffix or is_elsewhere or os.path.isfile(os.path.expanduser(spec))
     return is_path(spec) and not is_file

@@ -5,12 +5,14 @@ import functools
 import numpy as np
 
 from mazelab.bound import Bound, Packed, call, unpack
+from mazelab.errors import UsageError
 from mazelab.jit import bindable, inlined
 from mazelab.render import overlays
 from mazelab.render.atlas import Atlas, atlas_for
 from mazelab.render.config import RenderConfig
 from mazelab.render.cpu import columns, pitched
 from mazelab.render.cpu.lanes import LANES
+from mazelab.render.cpu.traced import binding as traced
 from mazelab.render.cpu.view import fan_for, scratch_for, view_for
 from mazelab.render.panels import panel_limit
 from mazelab.render.passes import Passes, bind_pass, outputs_of
@@ -34,7 +36,11 @@ class CpuRenderer(Renderer):
         envs, outputs = np.ascontiguousarray(envs, np.int64), outputs_of(frames)
         if not self.passes(simulation, 0).run(envs, outputs):
             self._needs.add("pitch")
-            self.passes(simulation, 0).run(envs, outputs)
+            if not self.passes(simulation, 0).run(envs, outputs):
+                raise UsageError(
+                    'The look "memory-maze" draws only walls of whole cells, domes and balls. '
+                    "It cannot show this level's doors, ceiling, objects or changing themes."
+                )
 
     def passes(self, simulation: Simulation, thread: int) -> Passes:
         """For one thread to run, until the world is widened or gains a sprite.
@@ -51,6 +57,8 @@ class CpuRenderer(Renderer):
                 passes = [_bind_narrow(self.config, passes)]
             if "rgb" in self._needs:
                 passes += overlays.bind_overlays(self.config, world.agents)
+            if "rgb" in self._needs and self.config.scene.minimap:
+                passes.append(traced.bind_minimap(world))
             self._passes[thread] = Passes(passes)
         return self._passes[thread]
 
@@ -60,6 +68,8 @@ class CpuRenderer(Renderer):
 
     def _bind_scene(self, simulation: Simulation) -> list[Bound]:
         """The passes that draw the maze, on frames that are at least LANES wide."""
+        if self.config.is_traced:
+            return traced.bind_scene(self.config, simulation, self._needs)
         config, atlas = self.config, self._atlas
         self._billboards = billboards = atlas.add_sprites(simulation.sprites, self._billboards)
         view = view_for(config, self._look, atlas, billboards)

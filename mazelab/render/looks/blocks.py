@@ -8,7 +8,7 @@ from mazelab.render.looks.base import Light, Look
 from mazelab.render.looks.paint import panorama, rgb
 from mazelab.render.looks.patterns import grooves, matched, spots
 
-_WALLS = (  # themes 1 to 8: each one's mean colour, and its spread of brightness
+WALLS = (  # themes 1 to 8: each one's mean colour, and its spread of brightness
     ((32, 116, 177), 18),
     ((169, 65, 103), 14),
     ((85, 120, 75), 9),
@@ -18,7 +18,7 @@ _WALLS = (  # themes 1 to 8: each one's mean colour, and its spread of brightnes
     ((213, 123, 104), 11),
     ((196, 169, 38), 17),
 )
-_CORRIDOR_FLOOR, _ROOM_FLOOR = (54, 89, 109), (111, 148, 170)
+CORRIDOR_FLOOR, ROOM_FLOOR = (54, 89, 109), (111, 148, 170)
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class BlocksLook(Look):
         return Light((78.0, 78.0, 78.0, 78.0), headlight=156.0, floor=92.0, fade=0.0)
 
     def wall(self, number: int, size: int) -> np.ndarray:
-        return matched(grooves(16, 15), 1100, size, *_WALLS[(number - 1) % len(_WALLS)])
+        return matched(grooves(16, 15), 1100, size, *WALLS[(number - 1) % len(WALLS)])
 
     def floor(self, number: int, size: int) -> np.ndarray:
-        return matched(spots(8, 10), 1101, size, _ROOM_FLOOR if number else _CORRIDOR_FLOOR, 7)
+        return matched(spots(8, 10), 1101, size, ROOM_FLOOR if number else CORRIDOR_FLOOR, 7)
 
     def sky(self, number: int, width: int, slopes: np.ndarray, row_slope: float) -> np.ndarray:
         _, slope = panorama(width, slopes)

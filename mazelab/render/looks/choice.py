@@ -8,13 +8,15 @@ from mazelab.render.looks.base import Look
 from mazelab.render.looks.blocks import BlocksLook
 from mazelab.render.looks.folder import read_folder
 from mazelab.render.looks.lab import LabLook
+from mazelab.render.looks.memory_maze import MemoryMazeLook
 from mazelab.render.looks.panels import PanelsLook
 from mazelab.render.looks.varied import RandomLook
 from mazelab.support.checks import one_of
 
 LookOption = str | os.PathLike[str]
 
-LOOK_NAMES = ("default", "lab", "random")
+MEMORY_MAZE = "memory-maze"  # a look, and a scenery that takes no other
+LOOK_NAMES = ("default", "lab", MEMORY_MAZE, "random")
 
 
 def check_look(look: LookOption) -> str:
@@ -24,6 +26,10 @@ def check_look(look: LookOption) -> str:
 
 
 def load_look(look: LookOption = "default", scenery: str = "rooms", split: str = "train") -> Look:
+    if MEMORY_MAZE in (look, scenery):
+        if look not in ("default", MEMORY_MAZE):
+            raise UsageError(f'A task with the scenery "{MEMORY_MAZE}" takes no other look.')
+        return MemoryMazeLook()
     default = {"rooms": Look, "blocks": BlocksLook, "panels": PanelsLook}[scenery]()
     lab = default if isinstance(default, LabLook) else LabLook()
     if isinstance(look, str) and look in LOOK_NAMES:

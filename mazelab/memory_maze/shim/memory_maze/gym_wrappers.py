@@ -1,0 +1,1 @@
+from mazelab.memory_maze.gym_wrappers import *  # noqa: F403

@@ -1,0 +1,1 @@
+from mazelab.memory_maze.oracle import *  # noqa: F403

@@ -1,0 +1,1 @@
+from mazelab.memory_maze.tasks import *  # noqa: F403
