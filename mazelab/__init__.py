@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mazelab.env.single import MazeEnv
     from mazelab.env.vector import MazeVectorEnv
     from mazelab.evaluation import evaluate
+    from mazelab.render.looks.files import look_files
     from mazelab.render.renderer import SEGMENTATION_CLASSES
     from mazelab.task.load import load_task, save_task, task_id
     from mazelab.video.recorder import Recorder
@@ -28,6 +29,7 @@ __all__ = [
     "WorkerError",
     "evaluate",
     "load_task",
+    "look_files",
     "save_task",
     "task_id",
 ]
@@ -40,6 +42,7 @@ _HOMES = {
     "Recorder": "mazelab.video.recorder",
     "evaluate": "mazelab.evaluation",
     "load_task": "mazelab.task.load",
+    "look_files": "mazelab.render.looks.files",
     "save_task": "mazelab.task.load",
     "task_id": "mazelab.task.load",
 }

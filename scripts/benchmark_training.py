@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mazelab_agents.core.protocols import Team
 from mazelab_agents.runs.launch import Job, run_job
 from mazelab_agents.runs.plan import Run, plan_run
 from mazelab_agents.runs.records import read_columns
 from mazelab_agents.runs.timing import PHASES
+from mazelab_agents.team import Team
 
 Progress = dict[str, list[float]]
 

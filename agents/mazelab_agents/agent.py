@@ -1,6 +1,6 @@
-"""A trained agent, loaded from a run's folder or from one of its files."""
+"""A trained agent: loading it, playing with it, and scoring it."""
 
-import dataclasses
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,139 +8,177 @@ from typing import Any
 
 import numpy as np
 
+import mazelab
 from mazelab import UsageError
+from mazelab_agents import envs, storage
 from mazelab_agents.config import Config
-from mazelab_agents.core import storage
-from mazelab_agents.core.actions import positions
-from mazelab_agents.core.envs import action_table, appearance
-from mazelab_agents.core.evaluation import evaluate, sampling
-from mazelab_agents.core.inputs import from_copies
-from mazelab_agents.core.protocols import Actor, Arrays, Saved
-from mazelab_agents.core.sampler import Sampler
-from mazelab_agents.core.saved_files import find_agent, run_folder_of
-from mazelab_agents.networks.acting import compact_actor
-from mazelab_agents.networks.architecture import PatchGrid
-from mazelab_agents.networks.runtime import start_tensorflow
-from mazelab_agents.scenarios import canonical_scenario
+from mazelab_agents.inputs import find_copy, name_inputs
+from mazelab_agents.parts import drop_transient, restore_part
+from mazelab_agents.policy import Carries, Player, Policy
+from mazelab_agents.presets import canonical_scenario, covering_map_side
+from mazelab_agents.saved import find_agent, run_folder_of
+from mazelab_agents.storage import Json
 
-BUNDLED = {
-    None: Path(__file__).with_name("sparse_doors.npz"),
-    "map": Path(__file__).with_name("sparse_doors_map.npz"),
-    "map-lab": Path(__file__).with_name("sparse_doors_map_lab.npz"),
-}
+BUNDLED = {None: "sparse_doors", "map": "sparse_doors_map", "map-lab": "sparse_doors_map_lab"}
 
 
 def load(run: str | os.PathLike[str] | None = None, *, seed: int | None = None) -> "Agent":
     """The agent in a run's folder or .npz file, or a bundled one. `seed` seeds its sampling."""
-    return Agent(Trained(run), seed)
+    return Agent(LoadedRun(run), seed)
 
 
 class Agent:
     """Plays a batch of envs, and keeps its own memory of each."""
 
-    def __init__(self, trained: "Trained", seed: int | None) -> None:
-        self._trained, self._random = trained, np.random.default_rng(seed)
-        self._sampler: Sampler | None = None
+    def __init__(self, run: "LoadedRun", seed: int | None) -> None:
+        self._run, self._actor = run, Actor(run.policy, seed)
 
     @property
     def env_options(self) -> dict[str, Any]:
         """For `gym.make_vec`: the frames and actions that it was trained with."""
-        config = self._trained.with_copies("look")
-        actions = config.action_set or self._trained.action_table.tolist()
-        return appearance(config) | {"action_set": actions}
+        config = self._run.with_copies("look")
+        actions = config.action_set or self.action_table.tolist()
+        return envs.env_options(config) | {
+            "action_set": actions,
+            "action_repeat": self._run.action_repeat,
+        }
 
     @property
     def action_table(self) -> np.ndarray:
         """DeepMind Lab's 7 numbers for each action that `act` may return."""
-        return self._trained.action_table
+        return self._run.action_table
 
-    def act(self, frames: np.ndarray, rewards: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+    @property
+    def carry(self) -> Carries:
+        """A copy of what it remembers after `act`: by memory, then by name, with a row an env."""
+        carries = self._actor.player.carries if self._actor.player else {}
+        return {name: {k: a.copy() for k, a in carry.items()} for name, carry in carries.items()}
+
+    def act(self, frames: Any, rewards: np.ndarray, is_first: np.ndarray) -> np.ndarray:
         """An action for each env. `rewards` came with the frames; `is_first` marks new episodes."""
-        frames, config = np.asarray(frames), self._trained.config
-        if frames.shape[1:] != (config.height, config.width, 3) or frames.dtype != np.uint8:
-            raise UsageError(
-                f"frames must be uint8 of shape (envs, {config.height}, {config.width}, 3), not "
-                f"{frames.dtype} of {frames.shape}. Make the envs with the agent's env_options."
-            )
+        return self._actor.act(frames, rewards, is_first)
+
+
+class Actor:
+    """A policy in the form that `mazelab.evaluate` takes. The envs may allow only some actions."""
+
+    def __init__(self, policy: Policy, seed: int | None, allowed: np.ndarray | None = None) -> None:
+        self._policy, self._random, self._allowed = policy, np.random.default_rng(seed), allowed
+        self.player: Player | None = None
+
+    def act(self, observations: Any, rewards: Any, is_first: Any) -> np.ndarray:
+        named = {name: np.asarray(array) for name, array in envs.as_dict(observations).items()}
         rewards, is_first = np.asarray(rewards, np.float32), np.asarray(is_first, bool)
-        if not rewards.shape == is_first.shape == (len(frames),):
-            raise UsageError(f"rewards and is_first must each have the shape ({len(frames)},).")
-        if self._sampler and len(self._sampler.values) == len(frames):
-            self._sampler.observe(rewards, is_first)
-        elif self._sampler and not is_first.all():
-            raise UsageError("The number of envs can change only when is_first is true for all.")
-        else:
-            self._sampler = Sampler(self._trained.actor, len(frames), self._random)
-        return self._sampler.act(frames)
+        for name, (shape, dtype) in self._policy.config.observed.items():
+            found = named.get(name, np.empty(0))
+            if found.shape[1:] != tuple(shape) or found.dtype != dtype:
+                raise UsageError(
+                    f"{name} must be {dtype} of shape {('envs', *shape)}, not {found.dtype} of "
+                    f"{found.shape}. Make the envs with the agent's env_options, and its wrappers."
+                )
+            if not rewards.shape == is_first.shape == (count := len(found),):
+                raise UsageError(f"rewards and is_first must each have the shape ({count},).")
+        if not self.player or len(self.player.streams) != count:
+            if self.player and not is_first.all():
+                raise UsageError(
+                    "The number of envs can change only when is_first is true for all."
+                )
+            self.player, is_first = Player(self._policy, count, self._random), np.ones(count, bool)
+        self.player.observe(named, rewards, is_first)
+        return self.player.act(self._allowed)[0]
 
 
-class Trained:
-    """What a run has left: its settings, its policy, and its bonus's state."""
+def evaluate(
+    config: Config,
+    policy: Policy,
+    split: str,
+    episodes: int,
+    allowed: np.ndarray | None = None,
+    progress: bool = False,
+) -> Json:
+    """`mazelab.evaluate`'s record for the run's tasks. Its sampling is the same every time."""
+    tasks, config = (
+        envs.load_tasks(config),
+        config.replace(labels=config.labels * bool(config.wrapper)),
+    )
+    options = envs.env_options(config) | envs.level_options(config)
+    if split == "train":  # Episodes go round the levels that it trained on.
+        options["num_levels"] = config.num_levels
 
-    def __init__(self, run: str | os.PathLike[str] | None) -> None:
-        file, self.saved = find_agent(BUNDLED.get(run, run))  # type: ignore[arg-type]
-        self._folder, self._inputs = run_folder_of(file), self.saved.metadata.get("inputs", {})
+    def make_envs(task: Any, count: int, **_: Any) -> Any:
+        return envs.make_envs(
+            config.replace(scenario=config.scenarios[tasks.index(task)]), count, split
+        )
+
+    act, name = Actor(policy, config.seed_for(split), allowed).act, config.method_name
+    record = mazelab.evaluate(
+        act, tasks, episodes, split, name=name, progress=progress, make_envs=make_envs, **options
+    )
+    labels = record["tasks"] if not (config.generator or config.wrapper) else config.task_names
+    return record | {"tasks": dict(zip(labels, record["tasks"].values(), strict=True))}
+
+
+class LoadedRun:
+    """What a run has left: its settings, its policy, and its parts' state."""
+
+    def __init__(self, run: Any) -> None:
+        bundled = run in BUNDLED and Path(__file__).with_name(f"{BUNDLED[run]}.npz")
+        file, self.saved = find_agent(bundled or run)
+        self.folder, record = run_folder_of(file), self.saved.metadata
         # Where it trained says nothing about this machine's cache or GPU.
-        recorded = Config(**self.saved.metadata["config"])
-        self.config = dataclasses.replace(recorded, cache_dir="", renderer="cpu")
-        self.actor = _actor(self.with_copies("network"), self.saved)
+        derived = {"spaces": record["spaces"], "labels": tuple(record["labels"])}
+        self.config = Config.of(record["config"] | {"cache_dir": "", "renderer": "cpu"}, **derived)
+        self.policy = self.load_policy(self.config)
+
+    def load_policy(self, config: Config) -> Policy:
+        weights = storage.within("policy", self.saved.arrays)
+        sources = self.with_copies("network", "recurrent").sources
+        policy = Policy(config.replace(sources=sources), len(weights["logits/bias"]))
+        policy.set_weights(weights)
+        for name, part in policy.parts.items():
+            restore_part(part, drop_transient(part, storage.within(name, self.saved.arrays)))
+        return policy
 
     @property
     def action_table(self) -> np.ndarray:
-        if table := self.saved.metadata.get("action_table"):
-            return np.array(table)
-        return action_table(self.config)  # Format 1 has none.
+        table = self.saved.metadata.get("action_table")  # Format 1 has none.
+        return np.array(table) if table else envs.find_actions(self.with_copies("scenario"))
 
-    def blank(self, parts: Sequence[str]) -> None:
-        """Have the policy read these parts of its map as zeros."""
-        if not self.actor.mapper:
-            raise UsageError(f"An agent of {self.config.method_name} has no map to blank.")
-        self.actor.mapper.blank = tuple(parts)
+    @property
+    def action_repeat(self) -> int | None:
+        """None for an agent of format 1 or 2 whose task file is lost, as that alone held it."""
+        with contextlib.suppress(UsageError):
+            recorded = self.saved.metadata.get("action_repeat")
+            return recorded or envs.load_tasks(self.with_copies("scenario"))[0].action_repeat
+        return None
 
     def with_copies(self, *settings: str) -> Config:
-        return from_copies(self.config, self._inputs, self._folder, settings)
+        return with_copies(self.config, self.saved.metadata["inputs"], self.folder, settings)
 
-    def playing(self, **changes: Any) -> tuple[Config, np.ndarray]:
+    def playing(self, **changes: Any) -> tuple[Config, np.ndarray | None]:
         """The settings of envs with these changes, and the policy's number for each action."""
         if "scenario" in changes:
-            changes["scenario"] = canonical_scenario(changes["scenario"])
-        config = self.with_copies(*{"scenario", "look"} - changes.keys())
-        config = dataclasses.replace(config, **changes)
-        own, theirs = self.action_table, action_table(config)
-        if (choices := positions(theirs, own)) is not None:
-            return config, choices
-        if positions(own, theirs) is not None:  # It leaves the task's other actions unused.
-            return dataclasses.replace(config, action_set=own.tolist()), np.arange(len(own))
+            changes |= {"scenario": canonical_scenario(changes["scenario"]), "generator": ""}
+        config = self.with_copies(*{"scenario", "look", "generator", "wrapper"} - changes.keys())
+        config = config.replace(**changes, action_repeat=self.action_repeat or 0)
+        if config.map and (side := covering_map_side(config)) > config.map_side:
+            self.policy = self.load_policy(config := config.replace(map_side=side))
+        own, theirs = self.action_table, envs.find_actions(config)
+        if np.array_equal(own, theirs):
+            return config, None
+        is_same = (theirs[:, None] == own).all(axis=2)
+        if is_same.any(axis=1).all():
+            return config, is_same.argmax(axis=1)
+        if is_same.any(axis=0).all():  # It leaves the task's other actions unused.
+            return config.replace(action_set=own.tolist()), None
         raise UsageError(
             f"{config.scenario_name} has other actions than {self.config.scenario_name}, where "
             "this agent trained. One set must be a part of the other."
         )
 
-    def evaluate(self, config: Config, choices: np.ndarray, split: str, count: int) -> np.ndarray:
-        """(tasks, count) scores, in the envs that `playing` described."""
-        return evaluate(config, sampling(config, self.actor, split, choices), split, count)
 
-
-def _actor(config: Config, saved: Saved) -> Actor:
-    arrays = storage.within("policy", saved.arrays)
-    weights = {name: array for name, array in arrays.items() if name.startswith("weight")}
-    mapper = None
-    if config.method == "ppo_plus_map":
-        from mazelab_agents.bonuses.memory.maps import Mapper  # It loads numba.
-
-        perception = _in_order(storage.within("bonus/network", saved.arrays))
-        mapper = Mapper(config, perception)
-    if config.network == "compact":
-        return compact_actor(PatchGrid(config), _in_order(weights), mapper)
-    start_tensorflow(threads=1)
-    from mazelab_agents.networks.policy import Policy
-
-    table = saved.metadata.get("action_table") or action_table(config)
-    policy = Policy(config, len(table), None, mapper)
-    policy.optimizer.restore(weights)
-    return policy.actor()
-
-
-def _in_order(arrays: Arrays) -> list[np.ndarray]:
-    count = sum(name.startswith("weight") for name in arrays)
-    return [arrays[f"weight_{i}"] for i in range(count)]
+def with_copies(config: Config, inputs: Json, folder: Path, settings: Sequence[str]) -> Config:
+    """The run's settings, reading its own copies of the inputs that these settings name."""
+    originals = name_inputs(config.flat())
+    keys = [key for key in inputs if key.partition("/")[0] in settings]
+    return config.replace(sources={k: find_copy(k, originals[k], inputs[k], folder) for k in keys})

@@ -1,70 +1,77 @@
-"""Every setting of a run.
+"""The settings that every run has. The defaults are those of the default run.
 
-A default here is what a record that lacks the setting means, so none ever changes. They are the
-first release's `fast` preset; `presets.py` holds whatever a new run does otherwise.
+An encoder, a memory or a bonus declares more in its own `Settings`. `presets.py` holds what other
+methods and presets change.
 """
 
-import dataclasses
 import hashlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pydantic
 
 from mazelab import UsageError
-from mazelab_agents.scenarios import Scenario, checked_scenario, short_name
-from mazelab_agents.settings import ActionSet, checked, checked_action_set, choice, setting
+from mazelab.support import Schema
 
-METHODS = (
-    "ppo",
-    "ppo_plus_ec",
-    "ppo_plus_eco",
-    "ppo_plus_grid_oracle",
-    "ppo_plus_icm",
-    "ppo_plus_rnd",
-    "ppo_plus_e3b",
-    "ppo_plus_map",
+Settings = dict[str, Any]  # values, by their flags' names
+
+# These may differ when a run resumes, since they do not change what it learns.
+RESUMABLE = frozenset(
+    {"eval_interval", "num_workers", "cache_dir", "checkpoint_seconds", "profile"}
 )
-_TVS = ("none", "image", "image_action", "noise", "noise_action")
 
 
-@dataclass(frozen=True)
-class Config:
-    method: str = setting("ppo_plus_eco", f"{', '.join(METHODS)}, or your bonus as FILE.py:Class")
-    scenario: Scenario = setting(  # noqa: RUF009
-        "verysparse",
-        "a task's name, or a .toml task or .txt map file; several make a mix",
-        check=checked_scenario,
+def setting(default: Any, help: str, low: float = 0, high: float | None = None) -> Any:
+    """A field of a `Schema`. `low` and `high` bound a number."""
+    bounds: Any = {"ge": low, "le": high} if type(default) in (int, float) else {}
+    return pydantic.Field(default, description=help, **bounds)
+
+
+class Config(Schema):
+    method: str = setting("ppo_plus_eco", "the bonus: ppo, ppo_plus_…, or your own FILE.py:Class")
+    scenario: str | tuple[str, ...] = setting(
+        "verysparse", "a task's name, or a .toml task or .txt map file; several make a mix"
     )
-    preset: str = choice("the defaults of the other settings", "fast", "paper")
+    generator: str = setting("", "your FILE.py:function, which makes the scenario's levels")
+    wrapper: tuple[str, ...] = setting((), "your Gymnasium wrappers, as FILE.py:Class")
+    preset: Literal["fast", "standard", "paper"] = setting("fast", "the other settings' defaults")
     run_number: int = setting(1, "names the run's folder")
-    seed: int = setting(1, "the run number by default")
+    seed: int = setting(1, "the run number, unless it is given")
     num_timesteps: int = setting(20_000_000, "agent steps, summed over envs", 1)
 
     num_env: int = setting(64, "envs in the batch, over all learners", 1)
     width: int = setting(32, "frame width", 8, 2048)
     height: int = setting(24, "frame height", 8, 2048)
-    action_set: ActionSet = setting(  # noqa: RUF009
-        "",
-        "a discrete set's name, or rows of 7 numbers; the task's own by default",
-        check=checked_action_set,
+    observations: tuple[str, ...] = setting(("rgb",), "what the policy reads, of the env's")
+    frame_stack: int = setting(1, "how many of the latest rgb frames the policy reads", 1, 64)
+    action_set: str | tuple[tuple[float, ...], ...] = setting(
+        "", "a discrete set's name, rows of 7 numbers or a file of them; else the task's own"
     )
+    action_repeat: int = setting(0, "ticks per step; 0 is the task's own")
     look: str = setting("default", "default, lab, random, or a folder of your pictures")
-    sky: str = choice("a fixed sky is a compass", "fixed", "turned", "plain")
-    noisy_tv: str = choice("a distraction on the screen", *_TVS)
+    sky: Literal["fixed", "turned", "plain"] = setting("fixed", "a fixed sky is a compass")
+    noisy_tv: Literal["none", "image", "image_action", "noise", "noise_action"] = setting(
+        "none", "a distraction on the screen"
+    )
     num_levels: int = setting(100_000, "size of the training pool; 0 is endless")
-    renderer: str = choice("who draws the frames", "auto", "cpu", "egl")
+    renderer: Literal["auto", "cpu", "egl"] = setting("auto", "what draws the frames")
     stagger: bool = setting(True, "spread episode ends evenly over time")
 
-    network: str = setting("compact", "compact, original, or your encoder as FILE.py:function")
+    network: str = setting("compact", "the encoder: compact, conv, original, or FILE.py:name")
+    recurrent: bool | str = setting(False, "the memory: gru (or no word), lstm or FILE.py:Class")
+    map: bool = setting(False, "the policy also reads an episodic map")
+    mirrored: bool = setting(True, "treat left and right alike; on only for a symmetric task")
     init_from: str = setting("", "a run's folder or .npz, whose networks this run starts from")
+    hidden_units: int = setting(128, "the encoder's features", 1)
+    memory_units: int = setting(64, "the recurrent memory's size", 1)
+    sequence_length: int = setting(16, "steps that the memory's gradients reach back", 1)
+    bonus_network: Literal["compact", "original"] = setting("compact", "a learned bonus's encoder")
+    embedding_size: int = setting(32, "a learned bonus's features", 1)
     patch_width: int = setting(4, "compact networks: a patch's width", 1)
     patch_height: int = setting(6, "compact networks: a patch's height", 1)
     patch_features: int = setting(16, "compact networks: features per patch", 1)
-    hidden_units: int = setting(128, "the policy's dense layer", 1)
-    mirrored: bool = setting(True, "compact policy: treat left and right alike")
-    recurrent: bool = setting(False, "add a GRU, fed the last action and reward too")
-    memory_units: int = setting(64, "the GRU's size", 1)
-    sequence_length: int = setting(16, "steps that the GRU's gradients reach back", 1)
 
     rollout_steps: int = setting(64, "steps per env between updates", 1)
     epochs: int = setting(2, "passes over each rollout", 1)
@@ -81,68 +88,64 @@ class Config:
     task_scale: float = setting(0.3, "of the task's reward in the training reward")
     bonus_scale: float = setting(0.03, "of the bonus in the training reward")
 
-    memory_size: int = setting(200, "embeddings in each env's episodic memory", 1)
-    memory_replacement: str = choice("which entry a full memory overwrites", "random", "fifo")
-    embedding_size: int = setting(32, "features of the R-network, ICM, RND or E3B", 1)
-    r_history: int = setting(192, "frames kept per env to train the R-network on", 64)
-    r_interval: int = setting(64, "online: steps per env between rounds of training", 1)
-    r_batches: int = setting(6, "online: batches per round", 1)
-    r_warmup: int = setting(2560, "online: steps per env before the bonus counts")
-    r_batch_size: int = setting(128, "anchors per batch, each with a near and a far frame", 1)
-    r_learning_rate: float = setting(3e-3, "the R-network's")
-    r_reckoning: bool = setting(False, "tell near frames from far by the actions between them too")
-    r_facing_share: float = setting(0.0, "of far frames, drawn to face as the near one does", 0, 1)
-    r_offline_steps: int = setting(500_000, "offline: steps of the random policy", 1)
-    r_offline_batches: int = setting(3000, "offline: batches in all", 1)
-    r_networks_path: str = setting("", "offline: a trained R-network, instead of training one")
-    icm_batches: int = setting(4, "ICM and E3B: batches per update", 1)
-    icm_batch_size: int = setting(192, "ICM and E3B: transitions per batch", 1)
-    icm_forward_share: float = setting(0.2, "ICM: the forward model's share of its loss", 0, 1)
-    rnd_learning_rate: float = setting(3e-4, "RND: the predictor's")
-    e3b_ridge: float = setting(0.1, "E3B: the covariance that an episode starts with", 1e-6)
-    map_side: int = setting(32, "map: cells across, wrapping around; a power of 2", 16, 512)
-    map_units: int = setting(128, "map: the dense layers of the network that perceives for it", 1)
-    map_batch_size: int = setting(128, "map: steps in each of that network's batches", 1)
-    map_learning_rate: float = setting(2e-3, "map: that network's, falling as the policy's does")
+    eval_interval: int = setting(1_000_000, "steps between evaluations", 1)
+    eval_episodes: int = setting(16, "levels per split in each evaluation", 1, 1_000_000)
+    final_episodes: int = setting(200, "levels per split in the last evaluation", 1, 1_000_000)
 
-    eval_interval: int = setting(1_000_000, "steps between evaluations", 1, resumable=True)
-    eval_episodes: int = setting(16, "levels per split in each evaluation", 1)
-    final_episodes: int = setting(200, "levels per split in the last evaluation", 1)
-
-    learners: int = setting(
-        1, "processes that share the envs and average gradients; by default the free cores", 1
-    )
+    learners: int = setting(1, "processes that share the envs and average their gradients", 1)
     threads: int = setting(1, "TensorFlow's, within an operation; 0 takes every core")
     overlap: bool = setting(False, "simulate half of the envs while the network runs on the rest")
-    num_workers: int = setting(0, "env worker processes", resumable=True)
-    cache_dir: str = setting("", "the level cache or pack, or 'off'", resumable=True)
-    checkpoint_seconds: float = setting(45.0, "time between checkpoints", resumable=True)
-    profile: bool = setting(False, "write a TensorBoard trace of a few updates", resumable=True)
+    num_workers: int = setting(0, "env worker processes")
+    cache_dir: str = setting("", "the level cache or pack, or 'off'")
+    checkpoint_seconds: float = setting(45.0, "time between checkpoints")
+    profile: bool = setting(False, "write a TensorBoard trace of a few updates")
 
-    # The values of the bonus's own `Settings`.
-    bonus_settings: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    # The rest are not settings, but follow from them.
+    part_settings: Settings = pydantic.Field(default={})  # those of the parts' own `Settings`
+    sources: Settings = pydantic.Field(default={})  # where each input is now: see `inputs.py`
+    labels: tuple[str, ...] = ()  # the privileged labels that the parts have declared
+    spaces: Settings = pydantic.Field(default={})  # each observation's shape and dtype
 
-    def __post_init__(self) -> None:
-        for field in FIELDS.values():
-            object.__setattr__(self, field.name, checked(field, getattr(self, field.name)))
-        _check_name("method", self.method, METHODS, "Class")
-        _check_name("network", self.network, ("compact", "original"), "function")
-        if self.r_networks_path and self.method not in ("ppo_plus_ec", "ppo_plus_eco"):
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], **derived: Any) -> "Config":
+        """From settings that were checked or recorded, the parts' own among them."""
+        shared = {name: _tuples(value) for name, value in settings.items() if name in FIELDS}
+        own = {name: value for name, value in settings.items() if name not in FIELDS}
+        return cls.model_construct(**shared, part_settings=own, **derived)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__["part_settings"][name]
+        except KeyError:
+            raise AttributeError(f"There is no setting {name!r}.") from None
+
+    def flat(self) -> Settings:
+        return {name: getattr(self, name) for name in FIELDS} | self.part_settings
+
+    def replace(self, **changes: Any) -> Self:
+        own = {name: changes.pop(name) for name in changes.keys() - Config.model_fields.keys()}
+        return self.model_copy(update=changes | {"part_settings": self.part_settings | own})
+
+    def check(self) -> None:
+        """Refuse settings that do not go together."""
+        if self.wrapper and (self.overlap or self.num_workers):
+            raise UsageError("Wrapped envs step in the learner: leave out overlap and num_workers.")
+        if self.r_networks_path and ":" not in self.method and "_ec" not in self.method:
             raise UsageError("r_networks_path is for the methods ppo_plus_ec and ppo_plus_eco.")
-        if self.r_facing_share and not self.r_reckoning:
-            raise UsageError("r_facing_share needs r_reckoning, which keeps the headings.")
         if self.map_side & self.map_side - 1:
             raise UsageError(f"map_side must be a power of 2, not {self.map_side}.")
         _check_divides("num_env", self.num_env, "learners", self.learners)
+        _check_divides("rollout_steps", self.rollout_steps, "sequence_length", self.sequence)
         if self.overlap and self.num_env < 2 * self.learners:
             raise UsageError("overlap needs num_env of at least 2 for each learner.")
-        _check_divides("rollout_steps", self.rollout_steps, "sequence_length", self.sequence)
-        sequences = self.batch_size // self.sequence // self.learners
-        if sequences < self.minibatches:
+        if (sequences := self.batch_size // self.sequence // self.learners) < self.minibatches:
             raise UsageError(f"minibatches must be at most {sequences}, the samples of a rollout.")
-        if self.network != "original":
-            _check_divides("width", self.width, "patch_width", self.patch_width)
-            _check_divides("height", self.height, "patch_height", self.patch_height)
+        if self.method == "ppo_plus_map" and not self.map:
+            raise UsageError("ppo_plus_map is paid by the map, so map cannot be false.")
+        if "rgb" not in self.observations and (self.map or self.frame_stack > 1 or self.wrapper):
+            raise UsageError("map, frame_stack and wrapper need rgb among the observations.")
+        if not self.observations:
+            raise UsageError("observations must name at least one, such as rgb.")
 
     @property
     def batch_size(self) -> int:
@@ -155,34 +158,42 @@ class Config:
 
     @property
     def sequence(self) -> int:
+        """The consecutive steps that PPO learns from together."""
         return self.sequence_length if self.recurrent else 1
 
     @property
-    def method_name(self) -> str:
-        return self.method.rpartition(":")[2]
+    def observed(self) -> dict[str, Any]:
+        """`spaces`, or the plain frames that a run has unless it asks for more."""
+        return self.spaces or {"rgb": ((self.height, self.width, 3 * self.frame_stack), "uint8")}
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        """The shape of one frame, without the older ones that are stacked with it."""
+        height, width, channels = self.observed.get("rgb", [(self.height, self.width, 3)])[0]
+        return height, width, max(channels // self.frame_stack, 1)
 
     @property
     def scenarios(self) -> tuple[str, ...]:
         return (self.scenario,) if isinstance(self.scenario, str) else self.scenario
 
     @property
+    def task_names(self) -> list[str]:
+        """A generator or a wrapper makes another task, and so is part of its name."""
+        own = [address.rpartition(":")[2] for address in (self.generator, *self.wrapper)]
+        return ["-".join(filter(None, [short_name(each), *own])) for each in self.scenarios]
+
+    @property
     def scenario_name(self) -> str:
-        return "+".join(map(short_name, self.scenarios))
+        return "+".join(self.task_names)
 
-    def share(self) -> "Config":
+    @property
+    def method_name(self) -> str:
+        return self.method.rpartition(":")[2]
+
+    def share(self) -> Self:
         """The settings of one learner, as though it ran alone."""
-        count = self.learners
-        steps = max(self.num_timesteps // count, 1)
-        return dataclasses.replace(
-            self, learners=1, num_env=self.num_env // count, num_timesteps=steps
-        )
-
-    def each_task(self) -> Iterator["Config"]:
-        return (dataclasses.replace(self, scenario=name) for name in self.scenarios)
-
-    def flat(self) -> dict[str, Any]:
-        """Every setting by its flag's name, the bonus's own included."""
-        return {name: getattr(self, name) for name in FIELDS} | dict(self.bonus_settings)
+        envs, steps = self.num_env // self.learners, max(self.num_timesteps // self.learners, 1)
+        return self.replace(learners=1, num_env=envs, num_timesteps=steps)
 
     def seed_for(self, purpose: str) -> int:
         """Hashed, because env i takes seed + i and so neighbouring seeds would share streams."""
@@ -190,16 +201,31 @@ class Config:
         return int.from_bytes(digest, "little")
 
 
-FIELDS = {field.name: field for field in dataclasses.fields(Config) if field.metadata}
-RESUMABLE = frozenset(name for name, field in FIELDS.items() if field.metadata.get("resumable"))
+FIELDS = {name: field for name, field in Config.model_fields.items() if field.description}
 
 
-def _check_name(what: str, value: str, built_in: tuple[str, ...], own: str) -> None:
-    if value not in built_in and ":" not in value:
-        raise UsageError(
-            f"Unknown {what} {value!r}. "
-            f"Valid choices: {', '.join(built_in)}, or your own as FILE.py:{own}."
-        )
+def check_values(schema: type[Schema], given: Mapping[str, Any]) -> Settings:
+    """Those of the given settings that the schema declares, checked and in its types."""
+    values = {}
+    for name in given.keys() & schema.model_fields.keys():
+        value, kind = given[name], schema.model_fields[name].annotation
+        if kind is int and isinstance(value, float) and value.is_integer():  # such as 3e6
+            value = int(value)
+        values[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    checked = schema.parse(values)
+    return {name: getattr(checked, name) for name in values}
+
+
+def is_task_file(scenario: str) -> bool:
+    return scenario.lower().endswith((".toml", ".txt"))
+
+
+def short_name(scenario: str) -> str:
+    return Path(scenario).name.rpartition(".")[0] if is_task_file(scenario) else scenario
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
 def _check_divides(whole_name: str, whole: int, part_name: str, part: int) -> None:

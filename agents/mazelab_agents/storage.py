@@ -17,7 +17,7 @@ Arrays = dict[str, np.ndarray]
 Json = dict[str, Any]
 Metrics = dict[str, float]
 
-FORMAT = 2  # of checkpoints, and of the JSON files in a run's folder
+FORMAT = 3  # of checkpoints, and of the JSON files in a run's folder
 
 _METADATA = "facts"  # the array that holds it, as JSON
 _MALFORMED = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError)

@@ -4,25 +4,30 @@ import math
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from helpers import FORWARD, LEFT, make
-from mazelab_agents import Rollout
-from mazelab_agents.bonuses.e3b import Ellipses, EllipticalBonus
+from mazelab_agents import Rollout, presets
+from mazelab_agents.bonuses.e3b import E3B, Ellipses
 from mazelab_agents.bonuses.episodic.curiosity import OnlineCuriosity
-from mazelab_agents.bonuses.episodic.history import History
+from mazelab_agents.bonuses.episodic.history import FrameHistory, place_accuracy
 from mazelab_agents.bonuses.episodic.memory import EpisodicMemory, similarity
-from mazelab_agents.bonuses.episodic.places import place_accuracy
 from mazelab_agents.bonuses.episodic.r_network import RNetwork
-from mazelab_agents.bonuses.grid_oracle import GridOracle
-from mazelab_agents.bonuses.icm import IntrinsicCuriosity
-from mazelab_agents.bonuses.moments import Moments
-from mazelab_agents.bonuses.rnd import Distillation, standardised
-from mazelab_agents.config import Config
-from mazelab_agents.core.envs import moves
-from mazelab_agents.core.protocols import ALONE
-from mazelab_agents.networks.dynamics import surprise
-from mazelab_agents.presets import configure
+from mazelab_agents.bonuses.icm import ICM
+from mazelab_agents.bonuses.moments import RunningMeanStd
+from mazelab_agents.bonuses.novelty import GridOracle
+from mazelab_agents.bonuses.rnd import RND, Distillation, standardise
+from mazelab_agents.networks.runtime import compiled
+from mazelab_agents.team import ALONE
+
+
+def configure(**settings):
+    return presets.configure({"minibatches": 1} | settings)
+
+
+def set_outputs(network, **biases):
+    """Zero every weight, so that each layer gives its bias."""
+    weights = {name: np.zeros_like(array) for name, array in network.weights().items()}
+    given = {name.replace("_", "/") + "/bias": np.float32(bias) for name, bias in biases.items()}
+    network.set_weights(weights | given)
 
 
 @pytest.fixture
@@ -87,9 +92,11 @@ def test_a_full_memory_overwrites_a_random_entry(random):
 
 
 def test_episodic_curiosity_pays_after_its_warm_up(monkeypatch):
-    bonus = OnlineCuriosity(Config(num_env=1, embedding_size=1, r_warmup=3), 9)
-    monkeypatch.setattr(bonus.network, "embed", lambda frames: frames[..., 0, 0, :1].astype(float))
-    monkeypatch.setattr(bonus.network, "compare", near_if_equal)
+    bonus = OnlineCuriosity(configure(num_env=1, embedding_size=1, r_warmup=3), 9)
+    monkeypatch.setattr(
+        bonus.r_network, "embed", lambda frames: frames[..., 0, 0, :1].astype(float)
+    )
+    monkeypatch.setattr(bonus.r_network, "compare", near_if_equal)
     rollout = Rollout.empty(3, 1, (24, 32, 3))
     rollout.frames[:, 0, 0, 0, 0] = 1, 1, 2, 1
     rollout.ended[2] = True
@@ -99,20 +106,20 @@ def test_episodic_curiosity_pays_after_its_warm_up(monkeypatch):
 
 
 def test_the_compact_comparator_is_a_bias_less_the_squared_distance():
-    network = RNetwork(Config(embedding_size=2))
+    network = RNetwork(configure(embedding_size=2))
     network.embed(np.zeros((1, 24, 32, 3), np.uint8))
     logits = network.compare(np.float32([[[1, 2]]]), np.float32([[[1, 2], [4, 6]]]))
     assert logits.tolist() == [[[2, 2 - 25]]]
 
 
 def test_pairs_are_near_or_far_within_one_episode(random):
-    history = History(length=100, envs=2, frame_shape=(2,))
+    history = FrameHistory(length=100, envs=2, frame_shape=(2,))
     steps = np.arange(130)
     frames = np.stack([np.stack([steps, np.full(130, env)], axis=1) for env in range(2)], axis=1)
     is_first = np.stack([steps == 70, steps % 20 == 0], axis=1)  # Env 1's episodes are too short.
     assert history.triples(5, random) is None
     for part in slice(50), slice(50, None):
-        history.add(frames[part], is_first[part], np.zeros((130, 2, 3))[part], is_first[part])
+        history.add(frames[part], is_first[part])
 
     triples = history.triples(3000, random).astype(int)
     anchor, near, far = triples[..., 0].T
@@ -126,61 +133,19 @@ def test_pairs_are_near_or_far_within_one_episode(random):
 def test_the_grid_oracle_pays_for_new_bins():
     rollout = Rollout.empty(4, 1, (8, 8, 3))
     rollout.bins_visited[:, 0], rollout.ended[2] = (5, 5, 6, 1, 2), True
-    assert GridOracle(Config(), 9).rewards(rollout)[:, 0].tolist() == [0, 1, 0, 1]
+    assert GridOracle(configure(), 9).rewards(rollout)[:, 0].tolist() == [0, 1, 0, 1]
 
 
 def test_icm_pays_for_the_forward_error():
-    assert surprise(tf.constant([1.0, 2]), tf.constant([4.0, 6])) == 12.5
-    bonus = IntrinsicCuriosity(Config(embedding_size=2), 9)
-    state = {name: np.zeros_like(array) for name, array in bonus.state().items()}
-    state["weight_3"][:] = 1, 2  # Every frame's features,
-    state["weight_7"][:] = 4, 6  # and every prediction of them.
-    bonus.restore(state)
+    bonus = ICM(configure(embedding_size=2), 9)
+    bonus.rewards(Rollout.empty(3, 1, (24, 32, 3)))
+    set_outputs(bonus.network, encoder_dense=(1, 2), forward_1=(4, 6))
     rollout = Rollout.empty(3, 1, (24, 32, 3))
     rollout.ended[1] = True
     assert bonus.rewards(rollout)[:, 0].tolist() == [12.5, 0, 12.5]
     assert bonus.learn(rollout)["curiosity_loss"] == pytest.approx(
         0.2 * 12.5 + 0.8 * math.log(9), rel=0.02
     )
-
-
-def walked(random, moves_made, facing_share=0, rewards=0):
-    """The steps of 3,000 anchors and their near and far frames, by reckoning."""
-    steps = len(moves_made)
-    history = History(steps, 1, (1,), reckons=True, facing_share=facing_share)
-    frames, never = np.arange(steps).reshape(-1, 1, 1), np.zeros((steps, 1), bool)
-    history.add(frames, never, np.array(moves_made, float)[:, None], never + rewards)
-    return history.triples(3000, random)[..., 0].astype(int).T
-
-
-def test_dawdling_makes_no_frames_far_apart(random):
-    """It shuffles for 100 steps, and then walks 100 strides."""
-    anchor, near, far = walked(random, [(0, 0, 1), (0, 0, -1)] * 50 + [(0, 0, 1)] * 100)
-    assert np.maximum(anchor, far).min() > 111 and np.abs(anchor - far).min() == 26
-    assert np.abs(anchor - near)[anchor < 70].max() == 25
-    assert np.abs(anchor - near)[anchor > 130].max() == 5
-
-
-def test_far_frames_can_face_as_the_near_one_does(random):
-    """Straight on, a quarter turn, and straight on again."""
-    path = [(0, 0, 1)] * 100 + [(math.pi / 2, 0, 1)] + [(0, 0, 1)] * 100
-    for share, expected in (0, 0.4), (1, 1):
-        anchor, near, far = walked(random, path, share) >= 100
-        assert np.mean(near == far) == pytest.approx(expected, abs=0.05)
-        assert np.mean(anchor == near) > 0.99
-
-
-def test_nothing_is_reckoned_across_a_reward(random):
-    anchor, _, far = walked(random, [(0, 0, 1)] * 200, rewards=column(*np.arange(200) == 100))
-    assert ((anchor < 100) == (far < 100)).all()
-
-
-def test_an_actions_reckoned_turn_is_its_true_one():
-    env, turns = make(action_set="popart"), []
-    for action in range(15):
-        before = env.reset(seed=0)[1]["yaw"]
-        turns.append(math.remainder(before - env.step(action)[4]["yaw"], math.tau))
-    assert moves(Config(action_set="popart"))[:, 0] == pytest.approx(turns, abs=1e-4)
 
 
 def test_place_accuracy_asks_only_of_frames_that_face_the_same_way():
@@ -195,7 +160,7 @@ def test_place_accuracy_asks_only_of_frames_that_face_the_same_way():
 
 
 def test_running_moments():
-    moments = Moments()
+    moments = RunningMeanStd()
     moments.add(np.array([1.0, 3]), ALONE), moments.add(np.array([5.0, 7]), ALONE)
     assert (moments.mean, moments.deviation) == (4, math.sqrt(5))
 
@@ -207,14 +172,14 @@ def test_the_elliptical_bonus():
 
 
 def test_e3b_divides_by_its_deviation_and_counts_the_first_frame(monkeypatch):
-    bonus = EllipticalBonus(Config(num_env=1, embedding_size=1, e3b_ridge=1), 9)
-    monkeypatch.setattr(bonus.dynamics, "features", lambda frames: np.ones((3, 1, 1)))
+    bonus = E3B(configure(num_env=1, embedding_size=1, e3b_ridge=1), 9)
+    monkeypatch.setattr(bonus.network, "features", lambda frames: np.ones((3, 1, 1)))
     # 1/2 and 1/3, whose deviation is 1/12.
     assert bonus.rewards(Rollout.empty(2, 1, (24, 32, 3)))[:, 0] == pytest.approx([6, 4])
 
 
 def test_e3bs_features_learn_to_tell_the_action(random):
-    bonus, rollout = EllipticalBonus(Config(), 2), Rollout.empty(32, 8, (24, 32, 3))
+    bonus, rollout = E3B(configure(), 2), Rollout.empty(32, 8, (24, 32, 3))
     rollout.actions[:] = random.integers(2, size=(32, 8))
     rollout.frames[1:] = 200 * rollout.actions[..., None, None, None]
     losses = [bonus.learn(rollout)["inverse_loss"] for _ in range(10)]
@@ -222,15 +187,14 @@ def test_e3bs_features_learn_to_tell_the_action(random):
 
 
 def test_rnd_standardises_and_clips_pixels():
-    assert standardised(np.uint8([0, 14, 255]), 10.0, 4.0).numpy().tolist() == [-2.5, 1, 5]
+    assert standardise(np.uint8([0, 14, 255]), 10.0, 4.0).numpy().tolist() == [-2.5, 1, 5]
 
 
 def test_rnd_pays_the_squared_error_over_the_deviation_of_its_return():
-    bonus = Distillation(Config(num_env=1, embedding_size=2, gamma=0.5), 9)
-    state = {name: np.zeros_like(array) for name, array in bonus.state().items()}
-    state["network/weight_3"][:] = 1, 2  # The target's output,
-    state["network/weight_11"][:] = 4, 6  # and the predictor's.
-    bonus.restore(state)
+    first, bonus = (RND(configure(num_env=1, embedding_size=2, gamma=0.5), 9) for _ in range(2))
+    first.rewards(Rollout.empty(2, 1, (24, 32, 3)))  # This sizes its layers.
+    bonus.network.set_weights(first.network.weights())
+    set_outputs(bonus.network, target_dense=(1, 2), predictor_1=(4, 6))
     rollout = Rollout.empty(2, 1, (24, 32, 3))
     rollout.ended[0] = True
     # Errors of 12.5 give returns of 12.5 and 18.75, whose deviation is 3.125.
@@ -239,24 +203,20 @@ def test_rnd_pays_the_squared_error_over_the_deviation_of_its_return():
 
 
 def test_rnd_tires_of_what_it_has_seen_and_its_target_stays(random):
-    bonus = Distillation(Config(num_env=2, rnd_learning_rate=2e-3), 9)
+    bonus = RND(configure(num_env=2, rnd_learning_rate=2e-3), 9)
     views, rollout = random.integers(256, size=(3, 24, 32, 3)), Rollout.empty(16, 2, (24, 32, 3))
-    rollout.frames[:], before = views[:2], bonus.state()
+    rollout.frames[:] = views[:2]
+    bonus.rewards(rollout)
+    before = bonus.network.weights()
     for _ in range(30):
         bonus.rewards(rollout), bonus.learn(rollout)
     rollout.frames[1, 0] = views[2]
     new, seen = bonus.rewards(rollout)[:2, 0]
     assert new > 20 * seen
-    same = [np.array_equal(before[n], bonus.state()[n]) for n in before if "weight" in n]
-    assert same == [True] * 4 + [False] * 8
+    for name, array in bonus.network.weights().items():
+        assert np.array_equal(array, before[name]) == name.startswith("target")
 
 
-def test_eco_labels_its_frames_by_its_own_actions(random):
-    """One env walks on, and the other turns on the spot, so that none of its frames are far."""
-    bonus, rollout = (
-        OnlineCuriosity(configure({"num_env": 2}), 9),
-        Rollout.empty(64, 2, (24, 32, 3)),
-    )
-    rollout.actions[:], rollout.frames[:, 1] = (FORWARD, LEFT), 255
-    bonus._remember(bonus._history, rollout)
-    assert not bonus._history.triples(100, random).any()
+def test_rnds_convolutional_target_ends_in_a_linear_layer(random):
+    target = Distillation(configure(bonus_network="original")).target
+    assert compiled(target)(random.integers(256, size=(1, 24, 32, 3), dtype="u1")).min() < 0

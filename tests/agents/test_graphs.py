@@ -5,11 +5,9 @@ import pytest
 import tensorflow as tf
 
 from graphs import graphs_traced, without_gpu_kernel
-from mazelab_agents.config import Config
-from mazelab_agents.networks.acting import patch_layer
-from mazelab_agents.networks.architecture import PatchGrid
-from mazelab_agents.networks.encoders import Patches, _resized, take
-from mazelab_agents.networks.runtime import compiled
+from mazelab_agents.networks.images import resize
+from mazelab_agents.networks.patches import Patches
+from mazelab_agents.networks.runtime import compiled, take
 
 
 def test_the_check_finds_operations_that_lack_a_kernel():
@@ -31,16 +29,21 @@ def test_rows_of_bytes_are_taken_as_gather_would(row):
 def test_resizing_is_by_area(shape):
     frames = np.random.default_rng(0).integers(256, size=(2, *shape, 3), dtype=np.uint8)
     expected = tf.image.resize(frames, (84, 84), "area") / 255
-    assert np.abs(_resized(84)(frames) - expected).max() < 1e-4
+    assert np.abs(resize(np.float32(frames), 84) - expected).max() < 1e-4
 
 
-@pytest.mark.parametrize(("width", "features"), [(32, 16), (12, 5), (20, 40)])
+@pytest.mark.parametrize(("width", "features"), [(32, 16), (12, 5), (21, 40), (3, 8)])
 def test_the_patch_kernel_is_the_patch_layer(width, features):
-    grid, random = PatchGrid(Config(width=width, height=18)), np.random.default_rng(0)
-    layer, frames = (
-        Patches(grid, features),
-        random.integers(256, size=(3, 18, width, 3), dtype="u1"),
-    )
-    layer.bias.assign(random.normal(size=features))
-    found = patch_layer(grid, *layer.get_weights())(frames)
-    assert np.abs(found - layer(grid.cut(frames))).max() < 1e-4 < found.std()
+    layer, random = Patches((20, width, 3), 6, 4, features), np.random.default_rng(0)
+    frames = random.integers(256, size=(3, 20, width, 3), dtype="u1")
+    layer.bias.assign(random.normal(size=features).astype("f4"))
+    found = layer(frames)
+    assert np.abs(found - compiled(layer)(layer.cut(frames))).max() < 1e-4 < found.std()
+
+
+@pytest.mark.parametrize("size", [(24, 32), (64, 64), (11, 13)], ids=str)
+def test_patches_leave_out_no_pixel(size):
+    places = np.arange(size[0] * size[1]).reshape(1, *size, 1)
+    layer = Patches((*size, 1), 6, 4, 2)
+    low, high = (layer.cut(np.uint8(part)).astype(int) for part in (places % 256, places // 256))
+    assert set((256 * high + low).flat) == set(places.flat)

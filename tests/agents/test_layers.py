@@ -2,19 +2,9 @@ import mazelab
 from helpers import ROOT, imports_of
 
 AGENT_LAYERS = [
-    *(
-        "errors",
-        "settings",
-        "user_code",
-        "scenarios",
-        "config",
-        "storage",
-        "team",
-        "core",
-        "presets",
-    ),
-    *("networks", "bonuses", "runs", "learner", "trainer", "train", "sweep", "agent"),
-    *("reports", "cli", "__init__"),
+    *("errors", "storage", "team", "config", "upgrade", "saved", "experience", "networks"),
+    *("inputs", "envs", "parts", "encoders", "memory", "bonuses", "registry", "policy", "ppo"),
+    *("rollout", "learner", "presets", "agent", "runs", "train", "reports", "cli", "__init__"),
 ]
 
 
@@ -30,4 +20,4 @@ def test_the_agents_imports_go_one_way():
 def test_the_agent_uses_only_the_public_interface():
     used = {name for path in (ROOT / "agents").rglob("*.py") for name in imports_of(path)}
     parts = {name.split(".")[1] for name in used if name.startswith("mazelab.")}
-    assert parts <= {*mazelab.__all__, "support", "jit"}
+    assert parts <= {*mazelab.__all__, "evaluation", "support", "jit"}

@@ -8,18 +8,13 @@ import psutil
 import pytest
 
 from helpers import assert_same, require, wait_until
-from mazelab_agents.config import Config
-from mazelab_agents.core import storage
-from mazelab_agents.core.collector import Predictions
-from mazelab_agents.core.protocols import ALONE
-from mazelab_agents.core.rollout import Rollout
-from mazelab_agents.networks.policy import Policy
-from mazelab_agents.networks.ppo import PPO
+from mazelab_agents import Bonus, storage
 from mazelab_agents.runs.folder import RunFolder
 from mazelab_agents.runs.launch import Job, run_job
 from mazelab_agents.runs.plan import plan_run
+from mazelab_agents.team import ALONE
 from mazelab_agents.train import train_run
-from training import command, logged, tiny, train, weights
+from training import TINY, command, logged, make_learner, tiny, train, weights
 
 require("mpi4py")
 pytestmark = pytest.mark.slow
@@ -27,30 +22,28 @@ pytestmark = pytest.mark.slow
 
 def assert_one_model_on_many_envs(folder, count):
     arrays = folder.newest_checkpoint().arrays
+    first = storage.within("learner_0", arrays)
+    learnt = [name for name in first if "kernel" in name]
+    assert len({name.partition("/")[0] for name in learnt}) == 3  # the policy, Adam and a part
     for rank in range(1, count):
         other = storage.within(f"learner_{rank}", arrays)
-        learnt = [name for name in other if "weight_" in name or "adam_" in name]
-        assert {name.partition("/")[0] for name in learnt} == {"policy", "bonus"}
-        assert_same([other[name] for name in learnt], [arrays[name] for name in learnt])
-        assert other["collector/envs"].tobytes() != arrays["collector/envs"].tobytes()
+        assert_same([other[name] for name in learnt], [first[name] for name in learnt])
+        assert other["collector/envs"].tobytes() != first["collector/envs"].tobytes()
 
 
 def test_two_learners_gradient_is_one_learners_on_the_joined_batch(tmp_path):
     def first_gradient(envs, team):
         """After one step, Adam's first moment is a tenth of the gradient."""
-        random, config = np.random.default_rng(0), Config(epochs=1, minibatches=1, max_grad_norm=99)
-        whole = Rollout.empty(8, 8, (24, 32, 3))
-        frames = random.integers(256, size=whole.frames.shape, dtype=np.uint8)[:, envs]
-        rollout = Rollout.empty(8, frames.shape[1], (24, 32, 3))
-        rollout.frames[:], rollout.actions[:] = frames, random.integers(3, size=(8, 8))[:, envs]
-        shapes = (8, 8, 3), (9, 8), (8, 8), (9, 8, 3)
-        predictions = Predictions(*(random.random(s, np.float32)[:, envs] / 9 for s in shapes))
-        rewards = (random.random((8, 8)) * np.arange(8))[:, envs]  # The halves' means differ.
-        policy = Policy(config, 3, np.array([0, 2, 1]))
-        policy.optimizer.team = team
-        PPO(config, policy, random).learn(rollout, predictions, rewards, 0)
-        state = policy.optimizer.state()
-        return np.concatenate([10 * state[f"adam_{i}"].ravel() for i in range(0, 16, 2)])
+        settings = {"epochs": 1, "minibatches": 1, "max_grad_norm": 99, "rollout_steps": 8}
+        count, random = len(range(8)[envs]), np.random.default_rng(0)
+        learner = make_learner(TINY | settings | {"method": "ppo", "num_env": count}, team)
+        collector, rollout = learner.collector, learner.collector.rollout
+        rollout.frames[:] = random.integers(256, size=(9, 8, 24, 32, 3))[:, envs]
+        rollout.actions[:] = random.integers(3, size=(8, 8))[:, envs]
+        collector.log_probs[:], collector.values[:] = -2.2, random.random((9, 8))[:, envs] / 9
+        learner.learn((random.random((8, 8)) * np.arange(8))[:, envs], 0)  # The halves differ.
+        moments = storage.within("m", learner.optimizer.state())
+        return np.concatenate([10 * array.ravel() for array in moments.values()])
 
     def work(team):
         half = slice(4 * team.rank, 4 * team.rank + 4)
@@ -92,8 +85,12 @@ def test_a_run_outlives_its_learners_and_ends_as_an_undisturbed_one(tmp_path):
     assert_one_model_on_many_envs(folder, 2)
 
 
-def test_every_learned_bonus_is_averaged(tmp_path):
-    methods = "ppo_plus_map", "ppo_plus_rnd", "ppo_plus_e3b", "ppo_plus_eco"
+def test_every_learned_bonus_is_averaged_and_every_learner_assesses(tmp_path):
+    class Counting(Bonus):
+        def assess(self, rollout):
+            return {"mean_rank": self.team.mean(np.float64([self.team.rank]))}
+
+    methods = "ppo_plus_map", "ppo_plus_rnd", "ppo_plus_e3b", "ppo_plus_eco", Counting
     runs = [plan_run(tmp_path, tiny(tmp_path, method=name, learners=2)) for name in methods]
 
     def work(team):  # One pair of processes serves them all, since each takes long to start.
@@ -101,6 +98,7 @@ def test_every_learned_bonus_is_averaged(tmp_path):
             train_run(run, team)
 
     run_job(Job(runs[0].folder, work, learners=2))
-    for run in runs:
+    assert logged(runs[-1].folder, "bonus_valid", "mean_rank") == [0.5, 0.5]
+    for run in runs[:-1]:
         assert_one_model_on_many_envs(run.folder, 2)
         assert logged(run.folder, "progress", "total_timesteps") == [128, 256, 384, 512]

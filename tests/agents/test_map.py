@@ -6,14 +6,18 @@ import cv2
 import numpy as np
 import pytest
 
-from helpers import python
+import mazelab_agents
+from mazelab import UsageError
 from mazelab.cli.main import main
 from mazelab_agents import Rollout
-from mazelab_agents.agent import Trained
-from mazelab_agents.bonuses.memory import maps, percept, reading
-from mazelab_agents.bonuses.memory.labels import History
-from mazelab_agents.bonuses.memory.state import map_dtype
-from training import logged, tiny, train
+from mazelab_agents.agent import LoadedRun
+from mazelab_agents.memory.map import features as reading
+from mazelab_agents.memory.map import perception
+from mazelab_agents.memory.map.mapping import map_dtype
+from mazelab_agents.memory.map.memory import update_maps
+from mazelab_agents.memory.map.supervision import PoseHistory
+from mazelab_agents.presets import configure
+from training import TINY, make_learner, update
 
 EAST, NORTH, WEST = 0, math.pi / 2, math.pi
 
@@ -24,19 +28,19 @@ class Walker:
     def __init__(self):
         self.places, self.heading = np.zeros(1, map_dtype(32)), EAST
         self.place = self.places[0]
-        self.step(0, event=maps._BEGUN)
+        self.step(0, is_first=True)
 
-    def step(self, ahead, heading=EAST, reward=0, respawns=False, event=maps._STEPPED):
-        pose, motion = np.zeros((1, percept.POSE_SIZE), "f4"), np.zeros((1, 4), "f4")
+    def step(self, ahead, heading=EAST, reward=0, respawns=False, is_first=False):
+        pose, motion = np.zeros((1, perception.POSE_SIZE), "f4"), np.zeros((1, 4), "f4")
         pose[0, :4] = [f(k * heading) for k in (1, 4) for f in (math.cos, math.sin)]
-        turn = (heading - self.heading) / percept.TURN_UNIT
-        motion[0], self.heading = (ahead / percept.STEP_UNIT, 0, 9 * respawns, turn), heading
-        cues = np.zeros((1, percept.ACTIONS_KEPT), "i4"), np.float32([[reward, 0]])
+        turn = (heading - self.heading) / perception.TURN_UNIT
+        motion[0], self.heading = (ahead / perception.STEP_UNIT, 0, 9 * respawns, turn), heading
+        cues = np.zeros((1, perception.ACTIONS_KEPT), "i4"), np.float32([[reward, 0]])
         reaches = np.tile(np.float32([-9, 9]), (1, 16, 1))
-        seen = pose, motion, percept.strip_slopes(16), reaches
+        seen = pose, motion, np.linspace(15, -15, 16) / 16, reaches
         rays, self.reading = np.zeros((2, reading.ROWS, reading.DIRECTIONS), "f4")
-        kept = self.places, np.int8([event]), *cues
-        maps._update(*kept, *seen, (True, True), rays, self.reading[None])
+        kept = self.places, np.array([is_first]), *cues
+        update_maps(*kept, *seen, (True, True), rays, self.reading[None])
         return float(self.reading.ravel()[reading.NOVELTY])
 
     def walk(self, cells, heading):
@@ -75,12 +79,12 @@ def test_a_new_life_recognises_an_old_trail_and_recalls_its_reward():
         walker.reading[reading._GOAL].argmax() == walker.reading[reading._NEARER + 1].argmax() == 3
     )
 
-    walker.step(0, event=maps._BEGUN)
-    assert not walker.reading[reading._GOAL].any() and not walker.place["past_dwell"].any()
+    walker.step(0, is_first=True)
+    assert not walker.reading[reading._GOAL].any() and not walker.place["past_visits"].any()
 
 
 def test_labels_by_hand():
-    rollout, history = Rollout.empty(2, 1, (8, 8, 3)), History(4, 1, (8, 8, 3))
+    rollout, history = Rollout.empty(2, 1, (8, 8, 3)), PoseHistory(4, 1, (8, 8, 3), 32)
     rollout.positions[1:, 0], rollout.yaws[1:, 0] = [(1.4, 1.3), (1.5, 1.5)], (NORTH - 0.5, NORTH)
     history.add(rollout)
     examples = history.sample(1, np.zeros(1), np.random.default_rng(0))
@@ -89,37 +93,40 @@ def test_labels_by_hand():
     assert math.exp(examples.reaches[0, 1, 0]) == pytest.approx(0.5, abs=0.05)
 
 
-PLAY = """
-import sys, gymnasium as gym, numpy as np, mazelab_agents
-agent = mazelab_agents.load(sys.argv[1], seed=0)
-envs = gym.make_vec("MazeLab-SparseDoors-v0", 24, split="test", **agent.env_options)
-frames, rewards, score = envs.reset(seed=0)[0], np.zeros(24), 0
-for step in range(1800):
-    frames, rewards = envs.step(agent.act(frames, rewards, np.full(24, step == 0)))[:2]
-    score += rewards.mean()
-print(score, "tensorflow" in sys.modules)
-"""
+def test_a_respawn_is_the_envs_and_is_not_guessed_from_the_distance():
+    rollout, history = Rollout.empty(3, 1, (8, 8, 3)), PoseHistory(4, 1, (8, 8, 3), 32)
+    rollout.positions[1:, 0], rollout.labels["respawned"][3] = [(1, 1), (3, 1), (3, 1)], True
+    rollout.actions[:, 0] = 0, 1, 2
+    history.add(rollout)
+    examples = history.sample(20, np.zeros(1), np.random.default_rng(0))
+    labels = zip(examples.actions[:, 0], examples.motions[:, perception.RESPAWN], strict=True)
+    assert set(labels) == {(1, 0), (2, 1)}
 
 
-# Each floor is over three standard errors of 24 levels below the agent's score. Random scores 2.
-@pytest.mark.parametrize(("name", "floor"), [("map", 60), ("map-lab", 45)])
-def test_a_bundled_agent_plays_well_from_frames_and_rewards_alone(name, floor):
-    score, has_tensorflow = python("-c", PLAY, name).stdout.split()
-    assert float(score) > floor and has_tensorflow == "False"
+def test_the_map_covers_the_maze(tmp_path):
+    (tmp_path / "wide.toml").write_text("[level]\nwidth = 71\nheight = 7\n")
+    settings = {"map": True, "scenario": ["Sparse", tmp_path / "wide.toml"]}
+    assert (configure(settings).map_side, configure({"map": True}).map_side) == (128, 32)
+    with pytest.raises(UsageError, match="at least 128"):
+        configure(settings | {"map_side": 64})
+    run = LoadedRun("map")
+    run.playing(scenario=tmp_path / "wide.toml")
+    assert run.policy.initial(1)["map"]["maps"]["visits"].shape == (1, 128, 128)
 
 
 @pytest.mark.parametrize(("part", "row"), [("trail", reading._DWELT), ("recall", reading._GOAL)])
 def test_a_blanked_part_reads_as_zeros(part, row):
     def read(*blank):
-        trained = Trained("map")
-        trained.blank(blank)
-        of_one, frame = trained.actor.mapper(1), np.zeros((1, 24, 32, 3), np.uint8)
-        of_one.read(frame, slice(1))
-        for name in ("lives", "has_goal", "confidence", "goal_x", "dwell"):
-            of_one.places[name] = 1
-        of_one.places["compared"], of_one.places["match"][0, 0, 0] = -1, 99
-        of_one.observe(np.zeros(1), np.zeros(1), np.zeros(1, bool), slice(1))
-        return of_one.read(frame, slice(1)).reshape(reading.ROWS, -1)[row]
+        agent, frame = mazelab_agents.load("map"), np.zeros((1, 24, 32, 3), np.uint8)
+        agent._run.policy.memories["map"].blank = blank
+        agent.act(frame, [0], [True])
+        player = agent._actor.player
+        maps = player.carries["map"]["maps"]
+        for name in ("lives", "has_goal", "confidence", "goal_x", "visits"):
+            maps[name] = 1
+        maps["compared"], maps["match"][0, 0, 0] = -1, 99
+        agent.act(frame, [0], [False])
+        return player.inputs["map"].reshape(reading.ROWS, -1)[row]
 
     assert read().any() and not read(part).any()
 
@@ -132,15 +139,9 @@ def test_its_video_shows_its_beliefs_beside_the_truth(tmp_path, capsys):
     assert main(["eval", "--blank=trail"]) == 2 and "no map" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"action_set": "popart", "look": "random", "sky": "plain", "recurrent": True},
-        {"scenario": "Memory9x9", "map_side": 16},
-    ],
-    ids=["pitch and looks", "Memory Maze"],
-)
-def test_its_network_learns_on_other_tasks_looks_and_actions(tmp_path, settings):
-    folder = train(tmp_path, tiny(tmp_path, method="ppo_plus_map", **settings))
-    errors = logged(folder, "progress", "reach_loss")
-    assert errors[-1] < errors[0] and any(logged(folder, "progress", "bonus_mean"))
+@pytest.mark.slow
+def test_its_network_learns_with_other_looks_and_actions():
+    settings = {"action_set": "popart", "look": "lab", "map_batch_size": 32, "num_env": 16}
+    learner = make_learner(TINY | settings | {"method": "ppo_plus_map", "num_timesteps": 10**6})
+    first, last = update(learner), update(learner, 20)
+    assert last["north_loss"] < 0.5 * first["north_loss"] and last["bonus_mean"] > 0

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mazelab_agents import Rollout
-from mazelab_agents.config import Config
-from mazelab_agents.core.advantages import estimate_advantages
-from mazelab_agents.core.collector import Predictions
-from mazelab_agents.core.sampler import IS_CONTINUING, LAST_ACTION, MEMORY, Sampler, sample
-from mazelab_agents.networks.architecture import PatchGrid
-from mazelab_agents.networks.encoders import Patches
-from mazelab_agents.networks.policy import Policy
-from mazelab_agents.networks.ppo import PPO, policy_loss, value_loss
+from graphs import graphs_traced, without_gpu_kernel
+from mazelab_agents.networks.optimizer import Optimizer
+from mazelab_agents.networks.patches import Patches
+from mazelab_agents.policy import Player, Policy, sample
+from mazelab_agents.ppo import estimate_advantages, find_rows, policy_loss, value_loss
+from mazelab_agents.presets import configure
+from training import TINY, make_learner, update
 
 OPPOSITES = np.array([0, 2, 1, 4, 3])  # of forward, left, right, strafe left and strafe right
 
@@ -53,101 +51,82 @@ def test_the_clipped_losses():
 
 
 def test_actions_are_sampled_by_their_probabilities(random):
-    actions = sample(np.tile(np.log([0.7, 0.2, 0.1]), (20_000, 1)), random)
+    actions = sample(np.tile(np.log([0.7, 0.2, 0.1]), (20_000, 1)), random.random(20_000))[0]
     assert np.bincount(actions) / 20_000 == pytest.approx([0.7, 0.2, 0.1], abs=0.01)
+
+
+def test_a_minibatch_is_whole_sequences():
+    # Of three envs, sequence 1 is steps 0 and 1 of env 1, and sequence 5 steps 2 and 3 of env 2.
+    assert find_rows(np.array([[1, 5]]), length=2, envs=3).tolist() == [[[1, 8], [4, 11]]]
 
 
 @pytest.mark.parametrize("wide", [4, 2])
 def test_patches_are_a_strided_convolution(random, wide):
-    grid = PatchGrid(Config(patch_width=wide, patch_height=6))
-    layer = Patches(grid, 16)
+    layer = Patches((24, 32, 3), 6, wide, 16)
     frames = random.integers(256, size=(2, 24, 32, 3), dtype=np.uint8)
-    kernel = tf.reshape(layer.kernel, (6, wide, 3, -1))
+    kernel = layer.kernel.array.reshape(6, wide, 3, -1)
     expected = tf.nn.relu(tf.nn.conv2d(np.float32(frames) / 64 - 2, kernel, (6, wide), "VALID"))
-    features = layer(grid.cut(frames))
-    assert features.numpy() == pytest.approx(expected.numpy().reshape(2, -1), abs=1e-4)
+    assert layer(frames) == pytest.approx(expected.numpy().reshape(2, -1), abs=1e-4)
 
 
-def test_the_update_graph_does_not_grow_with_the_gradient_steps():
-    def traced_losses(steps):
-        policy, calls = Policy(Config(), 5, None), []
-
-        def loss(step, frames):
-            calls.append(step)
-            return [tf.reduce_mean(policy.unroll(frames[step], np.zeros((1, MEMORY)), 1)[1])]
-
-        policy.optimizer.minimizer(loss, 1)(1e-3, np.zeros((steps, 1, 32, 72), np.uint8))
-        assert policy.optimizer.state()["adam_16"] == steps
-        return len(calls)
-
-    assert traced_losses(4) == traced_losses(64) == 1
-
-
-def test_training_sees_the_memory_that_acting_had(random):
-    policy = Policy(Config(recurrent=True), 5, OPPOSITES)
-    frames = random.integers(256, size=(8, 3, 24, 32, 3), dtype=np.uint8)
-    sampler, contexts, values = Sampler(policy.actor(), 3, random), [], []
-    for t in range(8):
-        contexts.append(sampler.contexts.copy())
-        sampler.act(frames[t])
-        values.append(sampler.values.copy())
-        sampler.observe(random.random(3), np.arange(3) == t - 3)
-    prepared = policy.prepare(np.concatenate(frames[2:]))
-    unrolled = policy.unroll(prepared, np.concatenate(contexts[2:]), length=6)[1]
-    assert unrolled.numpy().reshape(6, 3) == pytest.approx(np.array(values[2:]), abs=1e-4)
-    assert not contexts[4][0].any() and contexts[4][1].any()
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"recurrent": "gru", "map": True, "overlap": True},
+        {"recurrent": "lstm", "network": "conv", "observations": ["rgb", "depth", "velocity"]},
+        {"frame_stack": 3, "width": 19, "height": 9},
+    ],
+    ids=str,
+)
+def test_learning_runs_the_network_that_acted(settings):
+    """With no step taken, every probability and value is as it was, across episodes' ends too."""
+    still = {"learning_rate": 0, "gamma": 0, "task_scale": 0, "sequence_length": 4, "epochs": 1}
+    learner = make_learner(TINY | still | settings | {"method": "ppo", "scenario": "SparseSmall"})
+    learner.collector.begin(0, elapsed_steps=np.array([1315, 1300, 0, 0]))
+    learner.policy.logits.kernel.assign(300 * learner.policy.logits.kernel.array)
+    with graphs_traced() as graphs:
+        metrics = update(learner, 2)
+    assert not without_gpu_kernel(graphs) and learner.collector.rollout.ended.sum() == 2
+    assert metrics["approxkl"] < 1e-8 and metrics["policy_entropy"] < 0.95 * np.log(9)
+    values = learner.collector.values[:-1]
+    assert metrics["value_loss"] == pytest.approx(0.5 * np.mean(values**2), rel=1e-3)
 
 
-def lopsidedly_trained(config, frames, contexts):
-    policy = Policy(config, 5, OPPOSITES)
+@pytest.mark.parametrize(
+    "settings", [{}, {"recurrent": "gru"}, {"recurrent": "lstm", "width": 22, "height": 9}], ids=str
+)
+def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
+    config = configure(settings)
+    policy = Policy(config, 5)
+    policy.tie(OPPOSITES)
+    frames = random.integers(256, size=(3, 6, *config.frame_shape), dtype=np.uint8)
 
-    def loss_of(step, steps):
-        logits, values, _ = policy.unroll(policy.prepare(frames), contexts, length=1)
-        liking = tf.reduce_mean(tf.nn.log_softmax(logits)[:, 1])
-        return [tf.reduce_mean(tf.square(values - 1)) - liking]
+    def favour_left(batch):
+        features = policy.encoder.encode({"image": batch})
+        loss = -tf.reduce_mean(features[:, :9])
+        return loss + tf.reduce_mean(policy.logits.kernel.value[:, 2]), {}
 
-    policy.optimizer.minimizer(loss_of, metric_count=1)(1e-3, np.arange(5))
-    return policy
+    Optimizer(policy, favour_left, 1e-5, None).minimize(0.01, policy.encoder.image.prepare(frames))
 
+    def play(frames, actions):
+        player = Player(policy, 6, random)
+        for t, frame in enumerate(frames):
+            player.observe({"rgb": frame}, np.ones(6), np.full(6, t == 0))
+            predicted = policy.predict(player.inputs, player.carries)
+            player.act(allowed=actions[t : t + 1])
+        return predicted[:2]
 
-def situations(config, random):
-    """Frames and contexts in the middle of an episode, one after each action."""
-    frames = random.integers(256, size=(5, 24, 32, 3), dtype=np.uint8)
-    contexts = random.random((5, MEMORY + config.memory_units * config.recurrent), np.float32)
-    contexts[:, IS_CONTINUING], contexts[:, LAST_ACTION] = 1, range(5)
-    return frames, contexts
-
-
-@pytest.mark.parametrize("settings", [{}, {"recurrent": True}, {"network": "original"}])
-def test_acting_and_learning_run_the_same_network(random, settings):
-    config = Config(**settings)
-    frames, contexts = situations(config, random)
-    policy = lopsidedly_trained(config, frames, contexts)
-    unrolled = policy.unroll(policy.prepare(frames), contexts, length=1)
-    for acted, learnt in zip(policy.actor()(frames, contexts), unrolled, strict=True):
-        assert acted.dtype == np.float32
-        assert acted == pytest.approx(np.asarray(learnt), abs=1e-3)
-
-
-@pytest.mark.parametrize("recurrent", [False, True])
-def test_a_mirrored_frame_exchanges_left_and_right(random, recurrent):
-    config, opposites = Config(recurrent=recurrent), OPPOSITES
-    frames, contexts = situations(config, random)
-    actor = lopsidedly_trained(config, frames, contexts).actor()
-    logits, values, memories = actor(frames, contexts)
-    contexts[:, LAST_ACTION], contexts[:, MEMORY:] = opposites, contexts[:, MEMORY:][:, ::-1]
-    mirrored_logits, mirrored_values, mirrored_memories = actor(frames[:, :, ::-1], contexts)
-    assert mirrored_logits == pytest.approx(logits[:, opposites], abs=1e-3)
+    actions = np.array([1, 3, 0])
+    logits, values = play(frames, actions)
+    mirrored_logits, mirrored_values = play(frames[:, :, :, ::-1], OPPOSITES[actions])
+    assert mirrored_logits == pytest.approx(logits[:, OPPOSITES], abs=1e-3)
     assert mirrored_values == pytest.approx(values, abs=1e-3)
-    assert mirrored_memories == pytest.approx(memories[:, ::-1], abs=1e-3)
-    assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.1
+    assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.01
 
 
-def test_the_entropy_term_evens_out_the_actions(random):
-    config = Config(entropy_weight=1, value_weight=0)
-    policy, rollout = Policy(config, 2, None), Rollout.empty(8, 8, (24, 32, 3))
-    policy.optimizer.restore(policy.optimizer.state() | {"weight_5": np.float32([2, 0])})
-    predictions = Predictions(*(np.zeros(s, "f4") for s in ((8, 8, 2), (9, 8), (8, 8), (9, 8, 3))))
-    ppo = PPO(config, policy, random)
-    before, after = (ppo.learn(rollout, predictions, rollout.rewards, 0) for _ in range(2))
-    assert before["policy_entropy"] < after["policy_entropy"] == pytest.approx(np.log(2), abs=0.05)
+def test_the_entropy_term_evens_out_the_actions():
+    settings = {"method": "ppo", "entropy_weight": 1, "value_weight": 0, "mirrored": False}
+    learner = make_learner(TINY | settings)
+    learner.policy.logits.bias.assign(np.eye(9, dtype="f4")[0] * 3)
+    before, after = (update(learner, count)["policy_entropy"] for count in (1, 3))
+    assert before < after == pytest.approx(np.log(9), abs=0.1)

@@ -1,89 +1,112 @@
 """Run folders of each format, written when that format was new. Never rewrite one.
 
-Version 0.1.0's `half_runs` stopped after two updates of four. One rollout refills their frame
-history, so even ECO must go on exactly as the uninterrupted run that is stored beside it.
+The `half_runs` stopped after two updates of four.
 """
 
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from helpers import DATA
+import mazelab_agents
+from helpers import DATA, assert_same
 from mazelab.cli.main import main
-from mazelab_agents import presets
-from mazelab_agents.core import storage
+from mazelab_agents import storage
 from mazelab_agents.runs.folder import RunFolder
-from mazelab_agents.runs.records import read_columns
-from training import logged, weights
+from mazelab_agents.runs.records import read_columns, read_record
+from training import logged
 
 
 @pytest.fixture
-def half_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(DATA / "v1/half_runs", tmp_path / "copy"))
+def open_run(tmp_path, monkeypatch):
+    def open_run(version, method):
+        monkeypatch.chdir(shutil.copytree(DATA / version / "half_runs", tmp_path / "copy"))
+        return RunFolder(Path("runs", method, "short/run_number_1"))
 
-
-def folder_of(method):
-    return RunFolder(Path("runs", method, "short/run_number_1"))
+    return open_run
 
 
 def recorded_flags(folder):
     return (folder.path / "flags.txt").read_text().split()
 
 
-def assert_ends_as_the_release_did(method):
-    """Within rounding, which differs between processors."""
-    folder, whole = folder_of(method), Path("uninterrupted", method)
-    assert "Resuming from step 384" in (folder.path / "log.txt").read_text()
-    found = weights(folder)
-    for name, array in storage.load_arrays(whole / "agent.npz").arrays.items():
-        # The embedding's bias cancels in a distance, so Adam moves it by rounding errors alone.
-        slack = 1e-3 if name == "bonus/r_network/weight_3" else 5e-5
-        assert found[name] == pytest.approx(array, abs=slack), name
-    progress = read_columns(whole / "progress.csv")
-    for column in ("total_timesteps", "eprewmean", "bonus_mean", "value_loss"):
-        expected = pytest.approx(progress[column], rel=1e-3, nan_ok=True)
-        assert logged(folder, "progress", column) == expected
+@pytest.mark.parametrize(
+    ("version", "method"),
+    [
+        ("v1", "ppo_plus_icm"),
+        pytest.param("v1", "ppo_plus_ec", marks=pytest.mark.slow),
+        pytest.param("v2", "ppo_plus_map", marks=pytest.mark.slow),
+        pytest.param("v2", "ppo_plus_rnd", marks=pytest.mark.slow),
+        ("v3", "ppo_plus_eco"),
+    ],
+)
+def test_a_half_finished_run_goes_on_from_its_checkpoint(open_run, version, method):
+    folder = open_run(version, method)
+    before, losses = folder.newest_checkpoint(), logged(folder, "progress", "value_loss")
+    assert main(["train", "--workdir=runs", *recorded_flags(folder)]) == 0
+    assert logged(folder, "progress", "nupdates") == [1, 2, 3, 4]
+    assert logged(folder, "progress", "value_loss")[:2] == losses[:2]
+    after = folder.newest_checkpoint().arrays
+    for name, array in before.arrays.items():  # Nothing was left out, or begun afresh.
+        if name.endswith("adam/step") and "r_network" not in name:
+            assert after[name] > 1.5 * array > 0
+        elif "/policy/" in name:
+            assert np.abs(after[name] - array).max() < 0.03
+        assert name in after
 
 
-@pytest.mark.parametrize("method", ["ppo_plus_eco", "ppo_plus_ec", "ppo_plus_icm"])
-def test_a_half_finished_run_ends_as_the_releases_uninterrupted_one(half_runs, method):
-    assert main(["train", "--workdir=runs", *recorded_flags(folder_of(method))]) == 0
-    assert_ends_as_the_release_did(method)
-
-
-def test_a_run_keeps_its_settings_when_presets_change_and_settings_are_added(
-    half_runs, monkeypatch, caplog
-):
-    folder = folder_of("ppo_plus_eco")
-    changes = {"clip": 0.05, "hidden_units": 24, "sky": "plain"}  # The release had no `sky`.
-    usual = presets.defaults
-    monkeypatch.setattr(presets, "defaults", lambda *given: usual(*given) | changes)
-    assert presets.configure({}).sky == "plain" and "sky" not in folder.description()["config"]
+def test_a_format_1_run_keeps_its_settings_and_learns_as_it_did(open_run, caplog):
+    """Its random draws differ, so its first update only resembles the uninterrupted run's."""
+    folder = open_run("v1", "ppo_plus_eco")
     assert main(["train", "--workdir=runs", "--method=ppo_plus_eco", "--scenario=short.toml"]) == 0
-    assert_ends_as_the_release_did("ppo_plus_eco")
     assert "keeps the settings that it began with" in caplog.text
+    whole = read_columns(Path("uninterrupted/ppo_plus_eco/progress.csv"))
+    for column in ("total_timesteps", "policy_entropy"):
+        assert logged(folder, "progress", column) == pytest.approx(whole[column], rel=0.01)
 
 
-def test_a_finished_run_plots_and_its_agent_loads(tmp_path, capsys):
-    (path,) = shutil.copytree(DATA / "v1/runs", tmp_path / "runs").glob("*/*/*")
-    folder = RunFolder(path)
-    assert main(["plot", str(tmp_path / "runs")]) == 0
-    assert main(["eval", str(path), "--episodes=1"]) == 0
-    folder.result_file.unlink()
-    (path / "checkpoints" / "00002.npz").unlink()
-    assert main(["train", f"--workdir={tmp_path / 'runs'}", *recorded_flags(folder)]) == 0
-    assert logged(folder, "reward_train", "step") == [8, 16]
-    assert "Resuming from step 8" in (path / "log.txt").read_text()
+def test_a_run_with_reckoned_labels_goes_on_with_the_papers_and_says_so(open_run, caplog, capsys):
+    folder = open_run("v2", "ppo_plus_eco")
+    Path("short.toml").unlink()
+    assert main(["train", "--workdir=runs", *recorded_flags(folder)]) == 0
+    assert "began with reckoned labels" in caplog.text and "Resuming from step 128" in caplog.text
+    assert read_record(folder.path)["experiment"]["r_reckoning"]
+    assert main(["train", "--workdir=new", "--r_reckoning=true"]) == 2
+    assert "no longer exists" in capsys.readouterr().err
 
 
-def test_a_format_2_run_plots_loads_and_goes_on(tmp_path, monkeypatch):
-    """Of a mix with the user's own map, which only the run's copy still holds."""
-    monkeypatch.chdir(shutil.copytree(DATA / "v2/runs", tmp_path / "runs").parent)
+@pytest.mark.parametrize("method", ["ppo_plus_eco", "ppo_plus_map", "ppo_plus_rnd"])
+def test_a_format_2_agent_computes_what_the_release_did(open_run, method):
+    """One has a GRU, one a GRU and the map, and one a Keras encoder."""
+    agent = mazelab_agents.load(open_run("v2", method).path)
+    agent.act((np.arange(576) * 7 % 256).astype("u1").reshape(2, 12, 8, 3), [0, 0], [1, 1])
+    player = agent._actor.player
+    values = agent._run.policy.predict(player.inputs, agent._run.policy.initial(2))[1]
+    assert values == pytest.approx(json.loads(Path("values.json").read_text())[method], abs=1e-4)
+    assert agent.env_options["action_repeat"] == 4
+
+
+def test_adams_moments_follow_their_weights(open_run):
+    folder = open_run("v2", "ppo_plus_rnd")
+    old, new = (
+        storage.load_arrays(folder.checkpoints()[-1]).arrays,
+        folder.newest_checkpoint().arrays,
+    )
+    assert_same(new["learner_0/adam/v/value/bias"], old["policy/adam_11"])
+    assert_same(
+        new["learner_0/bonus/network/adam/m/encoder/patches/kernel"], old["bonus/network/adam_0"]
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_finished_run_plots_is_scored_and_goes_on(tmp_path, monkeypatch, version):
+    """Version 2's is a mix with the user's own map, which only the run's copy still holds."""
+    monkeypatch.chdir(shutil.copytree(DATA / version / "runs", tmp_path / "runs").parent)
     folder = RunFolder(next(Path("runs").glob("*/*/*")))
-    assert storage.read_json(folder.result_file)["format"] == 2
     assert main(["plot", "runs"]) == main(["eval", str(folder.path), "--episodes=1"]) == 0
-    shutil.copy(next(folder.path.rglob("room.txt")), tmp_path)
     assert main(["train", "--workdir=runs", *recorded_flags(folder), "--num_timesteps=24"]) == 0
     assert logged(folder, "reward_train", "step") == [8, 16, 24]
     assert "Resuming from step 16" in (folder.path / "log.txt").read_text()

@@ -93,7 +93,10 @@ def test_old_records_are_read_with_their_privileges_and_variants(tmp_path):
     assert len(found) == 4
     for caption, rows in found:
         marked = {row[0] for row in rows if "†" in row[0]}
-        assert marked == {"ppo_plus_grid_oracle †", "ppo_plus_map †"} and "map (pose)" in caption
+        assert (
+            marked == {"ppo_plus_grid_oracle †", "ppo_plus_map †"}
+            and "map (position, respawned, yaw)" in caption
+        )
 
 
 def test_evaluations_are_seeds_only_if_they_share_a_name(tmp_path):

@@ -1,4 +1,3 @@
-import contextlib
 import signal
 import subprocess
 
@@ -8,17 +7,23 @@ import pytest
 
 from helpers import assert_same, wait_until
 from mazelab import UsageError
-from mazelab_agents.core import storage
-from mazelab_agents.learner import Learner
+from mazelab_agents import storage
 from mazelab_agents.presets import configure
 from mazelab_agents.runs.folder import RunFolder
-from training import command, logged, tiny, train, weights
+from mazelab_agents.runs.records import read_record
+from training import (
+    command,
+    contents,
+    failing_at,
+    logged,
+    make_learner,
+    tiny,
+    train,
+    update,
+    weights,
+)
 
 UPDATES = 150
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.path.rglob("*") if path.is_file()}
 
 
 def history(folder):
@@ -35,20 +40,7 @@ def history(folder):
     return [np.nan_to_num(table) for table in tables], episodes
 
 
-@contextlib.contextmanager
-def failing_at(update):
-    usual = Learner.update
-
-    def update_or_fail(learner, progress, clock):
-        if round(progress * learner.config.updates) == update:
-            raise InterruptedError
-        return usual(learner, progress, clock)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr(Learner, "update", update_or_fail)
-        yield
-
-
+@pytest.mark.slow
 def test_a_run_that_is_stopped_in_every_way_equals_an_uninterrupted_one(tmp_path):
     settings = tiny(
         tmp_path,
@@ -84,20 +76,31 @@ def test_a_run_that_is_stopped_in_every_way_equals_an_uninterrupted_one(tmp_path
     assert_same(history(folder), history(whole))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
-        {"method": "ppo_plus_ec"},
-        {"method": "ppo_plus_icm"},
-        {"method": "ppo_plus_rnd"},
-        {"method": "ppo_plus_e3b"},
-        {"method": "ppo_plus_map", "overlap": True},
-        {"method": "ppo_plus_grid_oracle", "recurrent": True, "overlap": True},
+        {"method": "ppo_plus_icm", "frame_stack": 2},
+        {"method": "ppo_plus_rnd", "recurrent": "lstm", "overlap": True},
+        {"method": "ppo_plus_e3b", "map": True},
+        {"method": "ppo_plus_grid_oracle", "wrapper": "gymnasium.wrappers:GrayscaleObservation"},
     ],
     ids=str,
 )
-def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, settings, caplog):
-    settings = tiny(tmp_path, checkpoint_seconds=0, num_timesteps=128 * 6, **settings)
+def test_a_restored_learner_goes_on_as_the_saved_one(tmp_path, settings):
+    first, second = (make_learner(tiny(tmp_path, sequence_length=4, **settings)) for _ in range(2))
+    update(first, 2)
+    storage.save_arrays(
+        tmp_path / "state.npz", {"randoms": first.state().metadata}, first.state().arrays
+    )
+    metadata, arrays = storage.load_arrays(tmp_path / "state.npz")
+    second.restore(storage.Saved(metadata["randoms"], arrays))
+    assert update(first, 2) == update(second, 2)
+    assert_same(first.export(), second.export())
+
+
+def test_the_default_method_resumes_exactly_even_from_before_a_damaged_checkpoint(tmp_path, caplog):
+    settings = tiny(tmp_path, checkpoint_seconds=0, num_timesteps=128 * 6)
     whole = train(tmp_path / "whole", settings)
     with failing_at(4):
         train(tmp_path / "broken", settings)
@@ -111,15 +114,30 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, settings, c
     assert_same(history(folder), history(whole))
 
 
-def test_online_curiosity_resumes_with_all_but_its_frame_history(tmp_path):
-    settings = tiny(tmp_path, checkpoint_seconds=0)
-    whole = train(tmp_path / "whole", settings)
-    with failing_at(3):
-        train(tmp_path / "broken", settings)
-    folder = train(tmp_path / "broken", settings)
-    # The first update after resuming is rewarded by the saved network and memories.
-    assert logged(folder, "progress", "bonus_mean") == logged(whole, "progress", "bonus_mean")
-    assert logged(folder, "progress", "bonus_mean")[-1] != 0
+def test_a_finished_result_stays_until_a_longer_run_has_its_own(tmp_path):
+    settings = tiny(tmp_path, method="ppo", checkpoint_seconds=0)
+    folder, longer = train(tmp_path, settings), settings | {"num_timesteps": 128 * 7}
+    finished = [file.read_bytes() for file in (folder.agent_file, folder.result_file)]
+    losses = logged(folder, "progress", "value_loss")
+    with failing_at(6):
+        train(tmp_path, longer)
+    train(tmp_path, settings)
+    assert [file.read_bytes() for file in (folder.agent_file, folder.result_file)] == finished
+
+    train(tmp_path, longer)
+    assert logged(folder, "progress", "nupdates") == list(range(1, 8))
+    assert logged(folder, "progress", "value_loss")[:4] == losses
+    assert logged(folder, "reward_test", "step") == [0, 512, 896]
+    assert read_record(folder.path)["experiment"]["earlier_lengths"] == [512]
+    with pytest.raises(UsageError, match="num_timesteps was 896, now 512"):
+        train(tmp_path, settings)
+
+    for checkpoint in folder.checkpoints():
+        checkpoint.write_bytes(b"cut short")
+    before = contents(folder)
+    with pytest.raises(UsageError, match="Every checkpoint"):
+        train(tmp_path, settings | {"num_timesteps": 1024})
+    assert contents(folder) == before
 
 
 def test_other_settings_are_refused_without_touching_anything(tmp_path):

@@ -37,8 +37,8 @@ def test_an_agent_is_refused_a_task_with_other_actions(capsys):
 
 @pytest.mark.slow
 def test_the_demo_leaves_a_curve_and_a_video(tmp_path, monkeypatch):
-    monkeypatch.setattr("mazelab_agents.cli.demonstration._LEVELS", 10)
-    monkeypatch.setattr("mazelab_agents.cli.demonstration._VIDEO_STEPS", 5)
+    monkeypatch.setattr("mazelab_agents.cli._DEMO_LEVELS", 10)
+    monkeypatch.setattr("mazelab_agents.cli._DEMO_VIDEO_STEPS", 5)
     assert main(["demo", f"--workdir={tmp_path}", "--steps=140000"]) == 0
     assert cv2.imread(str(tmp_path / "curve.png")).std() > 5
     assert cv2.VideoCapture(str(tmp_path / "agent.webm")).read()[0]

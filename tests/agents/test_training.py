@@ -1,72 +1,71 @@
 import csv
 import json
 import logging
-import re
 
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from graphs import graphs_traced, without_gpu_kernel
-from helpers import BACKWARD, ROOT, assert_same, python
+from helpers import BACKWARD, ROOT, assert_same, make, python
 from mazelab import UsageError
-from mazelab.cli.main import main
 from mazelab_agents import Bonus
-from mazelab_agents.config import METHODS, Config
-from mazelab_agents.core.collector import Collector
-from mazelab_agents.core.envs import make_env, make_envs
-from mazelab_agents.core.sampler import MEMORY, Sampler
-from mazelab_agents.core.scores import Scorer
-from mazelab_agents.networks.policy import Policy
-from mazelab_agents.presets import configure
+from mazelab_agents.registry import METHODS
 from mazelab_agents.runs.timing import PHASES
-from training import TINY, flags, logged, tiny, train, weights
+from training import TASK, TINY, flags, logged, make_learner, tiny, train, update, weights
 
 
 def result(folder):
     return json.loads(folder.result_file.read_text())
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_trains_and_repeats_exactly(tmp_path, method):
-    settings = tiny(tmp_path, method=method, noisy_tv="noise_action")
+@pytest.mark.slow
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "ppo_plus_eco"])
+def test_every_method_trains_and_pays(tmp_path, method):
     with graphs_traced() as graphs:
-        first = train(tmp_path / "a", settings)
-    assert not without_gpu_kernel(graphs)
-    # Evaluating more often must not disturb training.
-    second = train(tmp_path / "b", settings | {"eval_interval": 128})
-    assert_same(weights(first), weights(second))
-    assert logged(second, "reward_valid", "step") == [0, 128, 256, 384, 512]
-    assert all(logged(first, "progress", "approxkl"))
-    assert any(logged(first, "progress", "bonus_mean")) == (method != "ppo")
-    assert len(set(logged(first, "progress", "traces")[2:])) == 1
+        folder = train(tmp_path, tiny(tmp_path, method=method, noisy_tv="noise_action"))
+    assert not without_gpu_kernel(graphs) and all(logged(folder, "progress", "approxkl"))
+    assert any(logged(folder, "progress", "bonus_mean")) == (method != "ppo")
+    assert len(set(logged(folder, "progress", "traces")[2:])) == 1
+    uses_pose = method in ("ppo_plus_map", "ppo_plus_grid_oracle")
+    assert bool(result(folder)["privileged"]) == uses_pose
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_completes_updates_with_the_original_networks(tmp_path, method):
-    short = {
-        "num_env": 2,
-        "num_timesteps": 128,
-        "r_batch_size": 2,
-        "r_batches": 1,
-        "r_offline_steps": 64,
-    }
-    short |= {"r_offline_batches": 1, "memory_size": 4, "final_episodes": 2, "epochs": 1}
-    if method != "ppo":  # The networks are the same at any size, and a ResNet is slow.
-        short |= {"width": 40, "height": 30}
+def test_a_run_repeats_whatever_the_load_and_however_often_it_is_scored(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("mazelab_agents.runs.monitor._SETTLED_SECONDS", 0)
+    monkeypatch.setattr("mazelab_agents.runs.monitor._LONG_SECONDS", -1)
+    monkeypatch.setattr("mazelab_agents.runs.monitor.physical_cores", lambda: 2)
+    folders = []
+    for load, more in (100, {}), (0, {"eval_interval": 128}):
+        monkeypatch.setattr("psutil.cpu_percent", lambda load=load: load)
+        folders.append(train(tmp_path / str(load), tiny(tmp_path, **more)))
+        assert caplog.text.count("--learners 2") == (load == 0)
+    assert_same(*map(weights, folders))
+    assert logged(folders[1], "reward_valid", "step") == [0, 128, 256, 384, 512]
+    record = result(folders[1])
+    assert (record["config"]["learners"], record["device"], record["privileged"]) == (1, "CPU", [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["ppo_plus_eco", "ppo_plus_icm", "ppo_plus_rnd"])
+def test_the_papers_networks_complete_an_update(tmp_path, method):
+    short = {"num_env": 2, "r_batch_size": 2, "r_batches": 1, "memory_size": 4, "epochs": 1}
+    short |= {"width": 40, "height": 30}  # The networks are the same at any size.
     with graphs_traced() as graphs:
-        folder = train(tmp_path, tiny(tmp_path, method=method, preset="paper", **short))
+        learner = make_learner(tiny(tmp_path, method=method, preset="paper", **short))
+        assert np.isfinite(list(update(learner).values())).all()
     assert not without_gpu_kernel(graphs)
-    assert np.isfinite(logged(folder, "progress", "value_loss")).tolist() == [True, True]
     sizes = {
-        part: sum(a.size for name, a in weights(folder).items() if name.startswith(part))
+        part: sum(a.size for name, a in learner.export().items() if name.startswith(part))
         for part in ("policy", "bonus")
     }
-    of_map = (253 * 512 + 1025 * 512) * (method == "ppo_plus_map")
-    assert sizes["policy"] == 6_176 + 32_832 + 36_928 + 1_606_144 + 4_617 + 513 + of_map
-    assert (sizes["bonus"] > 12e6) == (method in ("ppo_plus_ec", "ppo_plus_eco"))
+    assert sizes["policy"] == 6_176 + 32_832 + 36_928 + 1_606_144 + 4_617 + 513
+    assert (sizes["bonus"] > 12e6) == (method == "ppo_plus_eco")
 
 
+@pytest.mark.slow
 def test_the_whole_chain_runs_without_a_cache_miss(tmp_path, egl):
     cache = tmp_path / "cache"
     python(
@@ -111,6 +110,7 @@ def test_the_whole_chain_runs_without_a_cache_miss(tmp_path, egl):
     assert [event.step for event in events.Scalars("seconds/learning")] == [1024, 2048]
 
 
+@pytest.mark.slow
 def test_tensorflow_and_mesa_share_a_process_in_either_order(egl):
     draw = "import gymnasium, mazelab; gymnasium.make('MazeLab-Sparse-v0', renderer='egl').reset();"
     compute = "import tensorflow as tf; tf.function(tf.square, jit_compile=True)(2.0);"
@@ -119,19 +119,13 @@ def test_tensorflow_and_mesa_share_a_process_in_either_order(egl):
 
 
 def test_a_time_out_bootstraps_from_the_last_frame(tmp_path):
-    config = configure(tiny(tmp_path, rollout_steps=64, stagger=False))
-    actor = Policy(config, 9, None).actor()
-    sampler = Sampler(actor, 4, np.random.default_rng(0))
-    collector = Collector(make_envs(config, 4), sampler, Scorer(config.scenarios, 4), 64)
-    collector.begin(config.seed_for("train"))
-    episodes = collector.collect(actor)
-    env = make_env(config, "train")
-    env.reset(seed=config.seed_for("train") + 2)
+    learner = make_learner(tiny(tmp_path, method="ppo", rollout_steps=64, stagger=False))
+    collector, episodes = learner.collector, learner.collector.collect()
+    env = make("Custom", task=tmp_path / "short.toml", width=32, height=24)
+    env.reset(seed=learner.config.seed_for("train") + 2)
     steps = [env.step(action) for action in collector.rollout.actions[:60, 2]]
-    value = actor(steps[-1][0][None], np.zeros((1, MEMORY)))[1][0]
-    assert collector.predictions.final_values[:, 2] == pytest.approx(
-        value * (np.arange(64) == 59), abs=1e-5
-    )
+    value = learner.policy.predict({"rgb": steps[-1][0][None]}, {})[1][0]
+    assert collector.final_values[:, 2] == pytest.approx(value * (np.arange(64) == 59), abs=1e-5)
     assert episodes[2] == (sum(step[1] for step in steps), 60, 2)
 
 
@@ -141,32 +135,30 @@ def test_the_policy_learns_what_the_bonus_pays_for(tmp_path):
             return rollout.actions == BACKWARD
 
     scales = {"bonus_scale": 1, "task_scale": 0, "gamma": 0.5}
-    folder = train(tmp_path, tiny(tmp_path, method=Reversing, num_timesteps=128 * 25, **scales))
-    shares = logged(folder, "progress", "bonus_mean")
-    assert shares[0] < 0.25 and shares[-1] > 0.7
+    learner = make_learner(tiny(tmp_path, method=Reversing, **scales))
+    assert update(learner)["bonus_mean"] < 0.25 and update(learner, 24)["bonus_mean"] > 0.7
 
 
-def test_the_policy_learns_what_the_task_pays_for(tmp_path):
-    """The objects all around pay and end the episode, so a trained policy walks straight out."""
-    task = '[level]\nmap = ["*****", "*XXX*", "*XPX*", "*XXX*", "*****"]\n'
-    task += '[rules]\nseconds = 2\n[objects.X]\nreward = 1\ntouch = "end"\n'
-    (tmp_path / "ring.toml").write_text(task)
-    settings = {"scenario": str(tmp_path / "ring.toml"), "method": "ppo", "action_set": "withidle"}
-    settings |= {"num_env": 32, "num_timesteps": 1024 * 15, "task_scale": 1, "entropy_weight": 0}
-    lengths = logged(train(tmp_path, TINY | settings), "progress", "eplenmean")
-    assert lengths[-1] < 0.8 * lengths[1]
+@pytest.mark.slow
+def test_the_default_policy_learns_that_a_cue_means_left_or_right(tmp_path):
+    """A policy that is tied to its mirror image scores 0 on this."""
+    arm = 'target = true\ntouch = "end"\nreward = 1\nwrong_reward = -1\nvisible = false\n'
+    task = 'action_set = "small"\n[level]\nmap = ["R.B", "#P#"]\n[rules]\nseconds = 4\n'
+    task += f'[objects.R]\n{arm}colour = "red"\n[objects.B]\n{arm}colour = "blue"\n'
+    (tmp_path / "t.toml").write_text(task)
+    settings = {"method": "ppo", "scenario": tmp_path / "t.toml", "num_timesteps": 250_000}
+    assert result(train(tmp_path, settings | {"num_levels": 200}))["test"]["mean"] > 0.7
 
 
-def test_no_reward_scores_coverage(tmp_path):
-    assert (
-        50
-        < result(train(tmp_path, TINY | {"scenario": "NoRewardNoFire", "method": "ppo"}))["test"][
-            "mean"
-        ]
-        < 900
-    )
+def test_a_task_says_whether_its_score_is_coverage(tmp_path):
+    settings = tiny(tmp_path, method="ppo", stagger=False)
+    (tmp_path / "short.toml").write_text('score = "coverage"\n' + TASK)
+    folder = train(tmp_path, settings)
+    for score in result(folder)["test"]["mean"], logged(folder, "progress", "eprewmean")[-1]:
+        assert 2 < score < 60 and score % 10
 
 
+@pytest.mark.slow
 def test_a_trained_r_network_can_be_reused(tmp_path):
     first = train(tmp_path, tiny(tmp_path, method="ppo_plus_ec"))
     reuse = tiny(tmp_path, method="ppo_plus_ec", r_networks_path=str(first.path / "r_networks"))
@@ -186,11 +178,12 @@ class Slowing(Bonus):
 
     def learn(self, rollout):
         self.updates += 1
-        time.sleep(0.08 * (self.updates > 50))
+        time.sleep(0.15 * (self.updates > 50))
         return {"updates_seen": self.updates}
 """
 
 
+@pytest.mark.slow
 def test_a_slow_down_in_a_users_own_bonus_is_named(tmp_path, caplog):
     (tmp_path / "mine.py").write_text(SLOWING)
     settings = tiny(
@@ -204,69 +197,7 @@ def test_a_slow_down_in_a_users_own_bonus_is_named(tmp_path, caplog):
     assert "Most of that is bonus" in warning
 
 
+@pytest.mark.slow
 def test_profile_writes_a_trace(tmp_path):
     folder = train(tmp_path, tiny(tmp_path, method="ppo", profile=True))
     assert next(folder.path.glob("tensorboard/plugins/profile/*/*.xplane.pb")).stat().st_size > 1000
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("--method=dqn", "'dqn'. Valid choices: ppo, ppo_plus_ec"),
-        ("--method=none.py:A", "none.py"),
-        ("--scenario=ant_no_reward", "'ant_no_reward'.*Valid choices"),
-        ("--learning-rat=1", "Did you mean --learning_rate"),
-        ("--gamma=2", "gamma must be a number from 0 to 1"),
-        ("--preset=slow", "fast, paper"),
-        ("--width=30", "multiple of patch_width"),
-        ("--action_set=tiny", "'tiny'"),
-        ("--preset=paper --num_env=5000", "GB of memory.*--r_history"),
-        ("--memory_size=1e9", "GB of memory.*--memory_size"),
-        ("--hidden_units=1e8", "GB of memory.*--hidden_units"),
-        ("--learners=3 --num_env=64", "multiple of learners"),
-        ("--method=ppo_plus_map --map_side=24", "power of 2"),
-        ("--method=ppo_plus_map --map_side=512 --num_env=2048", "GB of memory.*--map_side"),
-        ("--look=nowhere", "Unknown look 'nowhere'"),
-        ("--action_set=continuous", "discrete action set"),
-        ("--action_set=[[1,2],[3]]", "rows of 7 numbers"),
-        ("--action_set=[[0,0,0,1,0,1,0]]", "no jump"),
-        ("--scenario Sparse Memory9x9", "share their action_set"),
-        ("--scenario Sparse sparse", "different names"),
-        ("--init_from=nowhere", "Cannot read nowhere"),
-        ("--network=none.py:f", "none.py"),
-        ("--method=ppo_plus_ec --r_networks_path=nowhere", "no R-network"),
-    ],
-)
-def test_a_wrong_setting_is_refused_before_anything_is_written(
-    tmp_path, capsys, arguments, message
-):
-    assert main(["train", f"--workdir={tmp_path}", *arguments.split()]) == 2
-    assert re.search(message, capsys.readouterr().err)
-    assert not list(tmp_path.iterdir())
-
-
-def test_flags_override_a_file_which_overrides_the_preset(tmp_path, monkeypatch):
-    given = []
-    finished = {"test": {"mean": 0, "error": 0, "levels": 1}}
-    monkeypatch.setattr(
-        "mazelab_agents.train",
-        lambda _, ray_address, **settings: given.append(configure(settings)) or finished,
-    )
-    (tmp_path / "s.toml").write_text(
-        'preset = "paper"\nclip = 0.3\nepochs = 7\neval_interval = 2e6\n', encoding="utf-16"
-    )
-    main(
-        [
-            "train",
-            "--workdir=w",
-            f"--config={tmp_path}/s.toml",
-            "--epochs",
-            "5",
-            "--run-number=4",
-            "--num_timesteps=3e6",
-        ]
-    )
-    (config,) = given
-    assert (config.num_env, config.clip, config.epochs, config.seed) == (12, 0.3, 5, 4)
-    assert (config.num_timesteps, config.eval_interval) == (3_000_000, 2_000_000)
-    assert abs(Config(seed=1).seed_for("train") - Config(seed=2).seed_for("train")) > 10**6

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mazelab_agents.bonuses.learned import LearnedBonus
-from mazelab_agents.bonuses.moments import Moments
-from mazelab_agents.config import Config
-from mazelab_agents.core import storage
-from mazelab_agents.core.protocols import Arrays, Metrics
-from mazelab_agents.core.rollout import Rollout
-from mazelab_agents.networks.dynamics import Dynamics
+from mazelab_agents.bonuses.base import Bonus
+from mazelab_agents.bonuses.dynamics import Dynamics, DynamicsSettings, dynamics_bytes
+from mazelab_agents.bonuses.moments import RunningMeanStd
+from mazelab_agents.config import Config, setting
+from mazelab_agents.experience import Rollout
+from mazelab_agents.storage import Arrays, Metrics
 
 
 class Ellipses:
@@ -31,34 +30,39 @@ class Ellipses:
         return bonuses * ~is_first
 
 
-class EllipticalBonus(LearnedBonus):
+class E3B(Bonus):
     """Pays for features that point where the episode's earlier ones have not."""
 
-    transient = ("network/adam_*", "inverses")
+    class Settings(DynamicsSettings):
+        e3b_ridge: float = setting(0.1, "the covariance that an episode starts with", 1e-6)
+
+    transient = ("inverses",)
 
     def __init__(self, config: Config, action_count: int) -> None:
         super().__init__(config, action_count)
-        self.dynamics = Dynamics("E3B", config, action_count, has_forward=False)
-        self.optimizer = self.dynamics.optimizer
-        self._ellipses = Ellipses(config.num_env, self.dynamics.size, config.e3b_ridge)
-        self._paid = Moments()
+        self.network = Dynamics(config, action_count, forward_share=None)
+        self._ellipses = Ellipses(config.num_env, self.network.size, self.settings.e3b_ridge)
+        self._paid = RunningMeanStd()
+
+    @classmethod
+    def bytes_needed(cls, config: Config) -> dict[str, int]:
+        ellipses = 24 * config.num_env * config.embedding_size**2
+        return dynamics_bytes(config) | {"its ellipses (lower --embedding_size)": ellipses}
 
     def rewards(self, rollout: Rollout) -> np.ndarray:
-        features = self.dynamics.features(rollout.frames)
-        if not self._paid.sums.any():  # The run's very first frames.
+        features = self.network.features(rollout.frames)
+        if not self._paid.sums.any():  # These are the run's very first frames.
             self._ellipses.visit(features[:1], np.ones_like(rollout.ended[:1]))
         bonuses = self._ellipses.visit(features[1:], rollout.ended)
         self._paid.add(bonuses.ravel(), self.team)
         return bonuses / self._paid.deviation
 
     def learn(self, rollout: Rollout) -> Metrics:
-        return {"inverse_loss": self.dynamics.learn(rollout, self.random)}
+        return {"inverse_loss": self.network.learn(self, rollout)}
 
     def state(self) -> Arrays:
-        network = storage.nested(network=self.optimizer.state())
-        return network | {"paid": self._paid.sums, "inverses": self._ellipses.inverses}
+        return {"paid": self._paid.sums, "inverses": self._ellipses.inverses}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.optimizer.restore(storage.within("network", state))
         self._paid.sums[:] = state["paid"]
         self._ellipses.inverses[:] = state.get("inverses", self._ellipses.inverses)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mazelab_agents.core.protocols import Team
+from mazelab_agents.team import Team
 
 
-class Moments:
+class RunningMeanStd:
     """Of everything so far. Each batch counts alike, since a run's batches are of one size."""
 
     def __init__(self, shape: tuple[int, ...] = ()) -> None:

@@ -1,45 +1,74 @@
-"""A run's settings from flags and from a TOML file."""
+"""A run's settings as flags, which follow from their schemas, and from a TOML file."""
 
 import argparse
+import contextlib
 import json
-import tomllib
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import TypeAdapter
+from pydantic.fields import FieldInfo
 
 from mazelab import UsageError
-from mazelab.support.files import read_text
-from mazelab_agents.bonuses.registry import declaring_class
-from mazelab_agents.config import FIELDS
-from mazelab_agents.presets import Settings
+from mazelab.support import read_toml
+from mazelab_agents.config import FIELDS, Settings, is_task_file
+from mazelab_agents.inputs import CODE, PARENTS, code_file, is_look_folder
+from mazelab_agents.presets import configure, is_action_file
+from mazelab_agents.registry import built_in_schemas, find_schemas
 from mazelab_agents.runs.sweep import SET_BY_SWEEP, names_in
-from mazelab_agents.settings import Field, kind_of, own_fields
+from mazelab_agents.upgrade import RETIRED
 
 Runner = Callable[[argparse.Namespace], int | None]
 
-_TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _PREFIX = "setting:"  # keeps settings apart from a command's other flags
+_LISTS = ("scenario", "observations", "wrapper")
 
 
 def add_setting_flags(parser: argparse.ArgumentParser, for_sweep: bool = False) -> None:
-    """A bonus's own flags are added once the arguments have named it."""
+    """The flags of the user's own parts are added once the arguments have named those."""
+    actions: dict[str, tuple[argparse.Action, FieldInfo]] = {}
 
-    def add(title: str, fields: Iterable[Field]) -> None:
+    def add(title: str, fields: Mapping[str, FieldInfo]) -> None:
         group = parser.add_argument_group(title)
-        for field in fields:
-            try:
-                group.add_argument(f"--{field.name}", **_described(field, for_sweep))
-            except argparse.ArgumentError:
-                raise UsageError(f"The setting {field.name} is taken. Rename yours.") from None
+        for name, field in fields.items():
+            if name not in actions and not (for_sweep and name in SET_BY_SWEEP):
+                actions[name] = (
+                    group.add_argument(f"--{name}", **_describe(name, field, for_sweep)),
+                    field,
+                )
 
     def add_own(arguments: Sequence[str]) -> None:
-        bonuses = map(declaring_class, _methods_named(arguments))
-        fields = {field.name: field for bonus in bonuses for field in own_fields(bonus)}
-        add("the bonus's own settings", fields.values())
+        early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        for name in ("method", "network", "recurrent"):
+            early.add_argument(f"--{name}", f"--{name}s", nargs="*", default=[])
+        early.add_argument("--config", nargs="?", type=Path)
+        named = vars(early.parse_known_args(arguments)[0])
+        in_file = _read_settings(named.pop("config"))
+        for setting, words in named.items():
+            value = words or in_file.get(setting, [])
+            for choice in names_in(
+                [str(v) for v in (value if isinstance(value, list) else [value])]
+            ):
+                schemas = find_schemas(setting, choice)
+                add(f"settings of {choice}", {k: s.model_fields[k] for k, s in schemas.items()})
+        if {"-h", "--help"} & set(arguments):
+            _show_defaults(parser, actions, arguments, for_sweep)
 
     parser.add_argument("--config", type=Path, help="a TOML file of settings; flags override it")
-    shared = (f for name, f in FIELDS.items() if not (for_sweep and name in SET_BY_SWEEP))
-    add("settings (a preset or a method may have other defaults)", shared)
+    add("settings [with the defaults that follow from the other flags given]", FIELDS)
+    add(
+        "settings of the built-in parts",
+        {k: s.model_fields[k] for k, s in built_in_schemas().items()},
+    )
+    for name in RETIRED:  # An old run's flags.txt has these.
+        parser.add_argument(
+            f"--{name}",
+            dest=_PREFIX + name,
+            type=lambda text: text.lower() not in ("false", "0", "0.0"),
+            help=argparse.SUPPRESS,
+        )
     parser.set_defaults(add_flags=add_own)
 
 
@@ -47,78 +76,93 @@ def given_settings(args: argparse.Namespace) -> Settings:
     settings = _read_settings(args.config)
     for name, value in vars(args).items():
         if name.startswith(_PREFIX) and value is not None:
-            is_bare = value == []  # as `--recurrent` is in a sweep
-            settings[name.removeprefix(_PREFIX)] = True if is_bare else value
+            name = name.removeprefix(_PREFIX)
+            is_one = name in _LISTS and len(value) == 1  # perhaps a JSON list, as in flags.txt
+            settings[name] = (
+                value[0] if is_one else True if value == [] and name not in _LISTS else value
+            )
     return settings
-
-
-def truth(text: str) -> bool:
-    if text.lower() not in _TRUTHS:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
-    return _TRUTHS[text.lower()]
-
-
-def whole_number(text: str) -> int:
-    """Also takes 3e6."""
-    try:
-        return int(text)
-    except ValueError:
-        if not float(text).is_integer():
-            raise
-        return int(float(text))
 
 
 def positive(text: str) -> int:
-    if (number := whole_number(text)) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    if not isinstance(number := _read_value(FIELDS["num_timesteps"], text), int) or number < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number of at least 1")
     return number
 
 
-def name_or_list(text: str) -> Any:
-    return json.loads(text) if text.startswith("[") and text.endswith("]") else text
-
-
-class _Tasks(argparse.Action):
-    """Several words, or one JSON list as `flags.txt` has it."""
-
-    def __call__(
-        self, parser: Any, args: argparse.Namespace, values: Any, flag: Any = None
-    ) -> None:
-        setattr(args, self.dest, values if len(values) > 1 else values[0])
-
-
-def _described(field: Field, takes_several: bool) -> dict[str, Any]:
-    kind, choices = kind_of(field), field.metadata.get("choices")
-    readers: dict[type, Callable[[str], Any]] = {bool: truth, int: whole_number}
-    default = f" [{field.default}]" if field.default != "" else ""
+def _describe(name: str, field: FieldInfo, takes_several: bool) -> dict[str, Any]:
+    kinds = get_args(field.annotation) or (field.annotation,)
     options = {
-        "dest": _PREFIX + field.name,
-        "type": name_or_list if "check" in field.metadata else readers.get(kind, kind),
-        "help": (field.metadata.get("help", "") + default).replace("%", "%%"),
-        "metavar": "|".join(choices) if choices else "X",
+        "dest": _PREFIX + name,
+        "type": lambda text: _read_value(field, text),
+        "help": (field.description or "").replace("%", "%%"),
+        "metavar": "|".join(kinds) if get_origin(field.annotation) is Literal else "X",
     }
-    if takes_several:
-        return options | {"nargs": "*" if kind is bool else "+"}
-    if field.name == "scenario":
-        return options | {"nargs": "+", "action": _Tasks}
-    return options | ({"nargs": "?", "const": True} if kind is bool else {})
+    if takes_several or name in _LISTS:
+        return options | {"nargs": "*" if bool in kinds else "+"}
+    return options | ({"nargs": "?", "const": True} if bool in kinds else {})
 
 
-def _methods_named(arguments: Sequence[str]) -> list[str]:
-    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    early.add_argument("--method", "--methods", nargs="*")
-    early.add_argument("--config", nargs="?", type=Path)
-    args, _ = early.parse_known_args(arguments)
-    in_file = _read_settings(args.config).get("method")
-    return names_in(args.method or ([in_file] if isinstance(in_file, str) else []))
+def _read_value(field: FieldInfo, text: str) -> Any:
+    """The flag's text in the field's type. Wrong text is left for the schema to refuse."""
+    kinds = get_args(field.annotation) or (field.annotation,)
+    with contextlib.suppress(ValueError):
+        if text.startswith("[") and field.annotation is not str:
+            return json.loads(text)
+        for kind in {bool, int, float} & set(kinds):
+            return TypeAdapter(kind).validate_python(
+                float(text) if kind is int and "e" in text.lower() else text
+            )
+    return text
+
+
+def _show_defaults(
+    parser: Any, actions: Mapping[str, Any], arguments: Sequence[str], for_sweep: bool
+) -> None:
+    rest = [word for word in arguments if word not in ("-h", "--help")]
+    args = parser.parse_known_args([*rest, "--workdir=.", *["--scenarios=."] * for_sweep])[0]
+    given = {name: value for name, value in given_settings(args).items() if name not in RETIRED}
+    if for_sweep:  # Its first run stands for them all.
+        given = {
+            k: v[0] if isinstance(v, list) and k not in _LISTS else v for k, v in given.items()
+        }
+        given |= {"method": names_in(args.methods)[0]} if args.methods else {}
+    used = configure(given).flat()
+    for name, (action, field) in actions.items():
+        if (value := used.get(name, field.default)) not in ("", ()):
+            shown = (
+                " ".join(map(str, value)) if name in _LISTS and isinstance(value, tuple) else value
+            )
+            action.help += f" [{shown}]".replace("%", "%%")
 
 
 def _read_settings(path: Path | None) -> Settings:
-    try:
-        table = tomllib.loads(read_text(path, "settings file")) if path else {}
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: {error}") from None
-    settings = {key.replace("-", "_"): value for key, value in table.items()}
+    """The paths in the file count from its folder."""
+    if not path:
+        return {}
+    settings = {
+        key.replace("-", "_"): value for key, value in read_toml(path, "settings file").items()
+    }
     for name in settings.keys() & {"workdir", "ray_address"}:
         raise UsageError(f"{path} cannot set {name}. Give it as a flag.")
-    return settings
+    folder = path.expanduser().parent
+
+    def locate(name: str, value: Any) -> Any:
+        if not isinstance(value, str):
+            return [locate(name, each) for each in value] if isinstance(value, list) else value
+        if name == "scenario" and "+" in value and not (folder / value).is_file():
+            return "+".join(locate(name, each) for each in value.split("+"))
+        is_path = {
+            **dict.fromkeys(CODE, code_file(value)),
+            **dict.fromkeys((*PARENTS, "cache_dir"), value not in ("", "off")),
+            "scenario": is_task_file(value),
+            "look": is_look_folder(value, folder),
+            "action_set": is_action_file(value),
+        }
+        return (
+            os.path.join(folder, os.path.expanduser(value))
+            if is_path.get(name) and folder != Path()
+            else value
+        )
+
+    return {name: locate(name, value) for name, value in settings.items()}

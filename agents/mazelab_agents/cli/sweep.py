@@ -9,7 +9,7 @@ from mazelab_agents.cli.flags import Runner, add_setting_flags, given_settings, 
 from mazelab_agents.errors import TRAINING_PACKAGES, require
 from mazelab_agents.runs.child import describe_error
 from mazelab_agents.runs.launch import RETRIES, launch, stop_requests
-from mazelab_agents.runs.resources import runs_that_fit
+from mazelab_agents.runs.plan import runs_that_fit
 from mazelab_agents.runs.sweep import plan_sweep
 from mazelab_agents.train import job_for
 

@@ -1,1 +1,1 @@
-"""The networks. They learn in TensorFlow; `acting` runs the compact ones without it."""
+"""Layers with named parameters, which act in NumPy and learn in TensorFlow."""

@@ -1,58 +1,89 @@
-"""Adam for a group of layers: gradients, their average over learners, and the step."""
+"""Adam for a module: its gradients, their average over learners, and the step."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 
 from mazelab import UsageError
-from mazelab_agents.core.protocols import ALONE, Arrays
+from mazelab_agents import storage
 from mazelab_agents.errors import DivergedError
-from mazelab_agents.networks.architecture import Tensor
-from mazelab_agents.networks.runtime import compiled
+from mazelab_agents.networks.layers import Module, Parameter
+from mazelab_agents.networks.runtime import Tensor, compiled, tf
+from mazelab_agents.storage import Arrays, Metrics
+from mazelab_agents.team import ALONE, Team
 
-# From a gradient step's number and the data to the loss, followed by other metrics.
-Loss = Callable[..., list[Tensor]]
-Reflection = Sequence[np.ndarray]  # the order that mirroring gives each axis of a weight
+# From a batch and what all batches share, to the loss and the metrics to log.
+Loss = Callable[..., tuple[Tensor, dict[str, Tensor]]]
 
 _BETA_1, _BETA_2 = 0.9, 0.999
 
 
 class Optimizer:
-    """Trains built layers with TensorFlow's fused Adam operation: Keras's takes a dozen."""
+    """It steps with TensorFlow's fused Adam operation, where Keras's Adam takes a dozen."""
 
     def __init__(
-        self, name: str, layers: Sequence[keras.Layer], epsilon: float, max_norm: float | None
+        self, module: Module, loss: Loss, epsilon: float, max_norm: float | None, team: Team = ALONE
     ) -> None:
-        self.team = ALONE
-        self._name, self._epsilon, self._max_norm = name, epsilon, max_norm
-        self._weights = [weight.value for layer in layers for weight in layer.weights]
-        self._trained = [weight.value for layer in layers for weight in layer.trainable_weights]
-        self._moments = [tf.Variable(tf.zeros_like(w)) for w in self._trained for _ in range(2)]
-        self._step = tf.Variable(0.0, dtype=tf.float64)
-        self._reflections: Sequence[Reflection] = ()
+        self.team = team
+        self._module, self._loss, self._epsilon, self._max_norm = module, loss, epsilon, max_norm
+        self._state = {"step": Parameter(0)}  # and "m/NAME" and "v/NAME" for each parameter
+        self._trained: dict[str, Parameter] = {}
+        self._metric_names: list[str] = []
+        self._run = compiled(self._take_steps)
 
-    def tie(self, reflections: Sequence[Reflection]) -> None:
-        """Make each weight equal to its reflection, and keep it so.
+    def minimize(self, rate: float, batches: Any, *shared: Any) -> Metrics:
+        """Take a step on `loss(batch, *shared)` for each batch, and return the metrics' means.
 
-        Symmetric gradients give symmetric steps, so running the network costs nothing extra.
+        `batches` is an array, or a tuple or dict of arrays, with a row for each step.
         """
-        self._reflections = reflections
-        for weight, orders in zip(self._trained, reflections, strict=True):
-            value = weight.read_value()  # Gathering from a variable makes every later read a copy.
-            weight.assign((value + _reflected(value, orders)) * 0.5**0.5)
+        *metrics, checksum = self._run(np.float32(rate), batches, *shared).tolist()
+        for parameter in (*self._trained.values(), *self._state.values()):
+            parameter.refresh()
+        if not np.isfinite([metrics[0], checksum]).all():
+            name = type(self._module).__name__
+            raise DivergedError(f"The {name}'s loss or weights are no longer finite.")
+        return dict(zip(self._metric_names, metrics[1:], strict=True))
 
-    def gradients(self, loss: Callable[[], list[Tensor]]) -> tuple[list[Tensor], Tensor]:
-        """The gradients of the loss, which comes first among its metrics, and all the metrics."""
-        with tf.GradientTape() as tape:
-            metrics = loss()
-        zero = tf.UnconnectedGradients.ZERO
-        gradients = tape.gradient(metrics[0], self._trained, unconnected_gradients=zero)
-        return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack(metrics)
+    def state(self) -> Arrays:
+        return {name: parameter.array for name, parameter in self._state.items()}
 
-    def averaged(self, gradients: list[Tensor]) -> list[Tensor]:
-        """Over the team's learners, in one exchange."""
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, array in state.items():
+            self._state.setdefault(name, Parameter()).assign(array)
+
+    def _take_steps(self, rate: Tensor, batches: Any, *shared: Any) -> Tensor:
+        """One loop, whose graph is the same for any number of steps."""
+
+        def body(step: Tensor, totals: Tensor) -> tuple[Tensor, Tensor]:
+            batch = tf.nest.map_structure(lambda array: array[step], batches)
+            with tf.GradientTape() as tape:
+                loss, metrics = self._loss(batch, *shared)
+                loss = sum(self._module.penalties(), loss)
+            self._metric_names = list(metrics)
+            self._apply(self._average(self._gradients(tape, loss)), rate)
+            return step + 1, totals + tf.stack([loss, *metrics.values()])
+
+        steps, start = tf.nest.flatten(batches)[0].shape[0], (tf.constant(0), tf.zeros(1))
+        shapes = tf.TensorShape(()), tf.TensorShape([None])
+        _, totals = tf.while_loop(lambda i, _: i < steps, body, start, shapes, 1)
+        checksum = tf.add_n([tf.reduce_sum(p.variable) for p in self._trained.values()])
+        return tf.concat([totals / steps, [checksum]], axis=0)
+
+    def _gradients(self, tape: Any, loss: Tensor) -> list[Tensor]:
+        known = {name: p for name, p in self._module.parameters().items() if p.array is not None}
+        self._trained = {name: p for name, p in known.items() if p.is_trained}
+        if {id(v) for v in tape.watched_variables()} - {id(p.variable) for p in known.values()}:
+            raise UsageError(
+                "A loss uses a layer that would be neither trained nor saved. Make each layer in "
+                "__init__, and keep it in an attribute."
+            )
+        variables = [parameter.variable for parameter in self._trained.values()]
+        gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+        return [tf.convert_to_tensor(gradient) for gradient in gradients]
+
+    def _average(self, gradients: list[Tensor]) -> list[Tensor]:
+        """The mean over the team's learners, in one exchange."""
         if self.team.size == 1:
             return gradients
         flat = tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], axis=0)
@@ -60,74 +91,51 @@ class Optimizer:
         parts = tf.split(mean, [gradient.shape.num_elements() for gradient in gradients])
         return [tf.reshape(part, g.shape) for part, g in zip(parts, gradients, strict=True)]
 
-    def apply(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
-        gradients = list(gradients)
-        for i, orders in enumerate(self._reflections):
-            gradients[i] += _reflected(gradients[i], orders)
+    def _apply(self, gradients: list[Tensor], rate: Tensor) -> None:
+        # Symmetric gradients give symmetric steps, which keep tied weights tied.
+        for i, parameter in enumerate(self._trained.values()):
+            if parameter.mirror:
+                gradients[i] += _reflect(gradients[i], parameter)
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self._max_norm)
-        step = tf.cast(self._step.assign_add(1), tf.float32)
+        step = self._state["step"].variable.assign_add(1)
         settings = {"beta1": _BETA_1, "beta2": _BETA_2, "epsilon": self._epsilon, "lr": rate}
         settings |= {"beta1_power": _BETA_1**step, "beta2_power": _BETA_2**step}
-        moments = self._moments[0::2], self._moments[1::2]
-        for weight, gradient, m, v in zip(self._trained, gradients, *moments, strict=True):
-            handles = {"var": weight.handle, "m": m.handle, "v": v.handle}
+        for (name, parameter), gradient in zip(self._trained.items(), gradients, strict=True):
+            handles = {"var": parameter.variable.handle}
+            for moment in "mv":
+                zeros = Parameter(np.zeros(gradient.shape))
+                handles[moment] = self._state.setdefault(f"{moment}/{name}", zeros).variable.handle
             tf.raw_ops.ResourceApplyAdam(grad=gradient, **handles, **settings)
 
-    def minimizer(self, loss: Loss, metric_count: int) -> Callable[..., np.ndarray]:
-        """A function of `(rate, *data)` that returns the means of the loss's metrics.
 
-        It takes a step on `loss(step, *data)` for each row of the first array, in one loop whose
-        graph is the same for any number of them.
-        """
+class Network(Module):
+    """Layers that learn apart from the policy, by their own `loss` and optimiser.
 
-        def graph(rate: Tensor, *data: Tensor) -> Tensor:
-            def body(step: Tensor, totals: Tensor) -> tuple[Tensor, Tensor]:
-                gradients, metrics = self.gradients(lambda: loss(step, *data))
-                self.apply(self.averaged(gradients), rate)
-                return step + 1, totals + metrics
+    A part that keeps one in an attribute has it saved, and averaged over the run's learners.
+    """
 
-            steps, start = data[0].shape[0], (tf.constant(0), tf.zeros(metric_count))
-            _, totals = tf.while_loop(lambda i, _: i < steps, body, start, parallel_iterations=1)
-            checksum = tf.add_n([tf.reduce_sum(weight) for weight in self._trained])
-            return tf.concat([totals / steps, [checksum]], axis=0)
+    trains_itself = True
 
-        run = compiled(graph)
+    def __init__(self, epsilon: float = 1e-7, max_norm: float | None = None) -> None:
+        self.optimizer = Optimizer(self, self.loss, epsilon, max_norm)
 
-        def minimize(rate: float, *arrays: np.ndarray) -> np.ndarray:
-            results = run(np.float32(rate), *arrays)
-            if not np.isfinite(results).all():
-                raise DivergedError(f"The {self._name}'s loss or weights are no longer finite.")
-            return results[:-1]
-
-        return minimize
-
-    def weights(self) -> list[np.ndarray]:
-        return [weight.numpy() for weight in self._weights]
+    def loss(self, batch: Any, *shared: Any) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss of one of the batches that `optimizer.minimize` was given, and metrics."""
+        raise NotImplementedError
 
     def state(self) -> Arrays:
-        return {name: variable.numpy() for name, variable in self._variables().items()}
+        return self.weights() | storage.nested(adam=self.optimizer.state())
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        """Adam's part is optional."""
-        variables = self._variables()
-        saved, own = (
-            {name: tuple(value.shape) for name, value in each.items() if name.startswith("weight")}
-            for each in (state, variables)
-        )
-        if saved != own:
-            raise UsageError(f"The saved {self._name} does not fit these settings.")
-        for name in variables.keys() & state.keys():
-            variables[name].assign(state[name])
-
-    def _variables(self) -> dict[str, tf.Variable]:
-        weights = {f"weight_{i}": weight for i, weight in enumerate(self._weights)}
-        moments = {f"adam_{i}": moment for i, moment in enumerate([*self._moments, self._step])}
-        return weights | moments
+        self.set_weights(state)
+        self.optimizer.restore(storage.within("adam", state))
 
 
-def _reflected(weight: Tensor, orders: Reflection) -> Tensor:
-    for axis, order in enumerate(orders):
-        is_reversal = (np.diff(order) == -1).all()  # Much quicker than gathering columns.
-        weight = tf.reverse(weight, [axis]) if is_reversal else tf.gather(weight, order, axis=axis)
-    return weight
+def _reflect(gradient: Tensor, parameter: Parameter) -> Tensor:
+    for axis, order in enumerate(parameter.mirror):
+        if (np.diff(order) == -1).all():  # Reversing is much quicker than gathering columns.
+            gradient = tf.reverse(gradient, [axis])
+        else:
+            gradient = tf.gather(gradient, order, axis=axis)
+    return gradient

@@ -14,9 +14,9 @@ import mazelab
 from mazelab import UsageError
 from mazelab.support import read_text
 from mazelab_agents.errors import DamagedFileError
-from mazelab_agents.reports.interim import read_record
 from mazelab_agents.runs import logger
 from mazelab_agents.runs.launch import FAILURE_FILE
+from mazelab_agents.runs.records import read_record
 from mazelab_agents.storage import Json
 
 _EVALUATION = "mazelab evaluation"

@@ -9,10 +9,10 @@ import mazelab
 from mazelab import UsageError
 from mazelab.support import atomic_write, one_of, read_text
 from mazelab_agents.reports import charts, tables
-from mazelab_agents.reports.interim import recorded_envs
 from mazelab_agents.reports.records import Groups, Result, find_results, group_results, is_built_in
 from mazelab_agents.reports.tables import Report
 from mazelab_agents.runs.launch import FAILURE_FILE
+from mazelab_agents.runs.records import recorded_envs
 from mazelab_agents.storage import Json
 
 _FIGURES = (".pdf", ".svg", ".png")

@@ -7,13 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mazelab import UsageError
+from mazelab_agents import saved, storage
 from mazelab_agents.config import Config
-from mazelab_agents.core import saved_files, storage
-from mazelab_agents.core.protocols import Arrays, Json, Saved
 from mazelab_agents.errors import RunInUseError
+from mazelab_agents.storage import Arrays, Json, Saved
+from mazelab_agents.upgrade import upgrade
 
 _KEPT_CHECKPOINTS = 2
 _LOCK_PATIENCE = 30  # seconds
+
+
+def read_record_file(path: Path) -> Json:
+    """A config.json or a result.json, of any format."""
+    return upgrade(storage.read_json(path))
 
 
 class RunFolder:
@@ -21,7 +27,7 @@ class RunFolder:
         self.path = path
         self.config_file = path / "config.json"
         self.result_file = path / "result.json"  # written last: the run is finished
-        self.agent_file = path / saved_files.AGENT_FILE
+        self.agent_file = path / saved.AGENT_FILE
 
     @classmethod
     def of(cls, workdir: Path, config: Config) -> "RunFolder":
@@ -32,7 +38,7 @@ class RunFolder:
         """What the run that began here recorded about itself."""
         for file in (self.config_file, self.result_file):
             if file.exists():
-                return storage.read_json(file)
+                return read_record_file(file)
         if (self.path / "reward_train.csv").exists():
             raise UsageError(f"{self.path} holds another program's run. Choose another --workdir.")
         return None
@@ -43,7 +49,7 @@ class RunFolder:
             f"--{name}={json.dumps(value, separators=(',', ':'))}\n"
             if isinstance(value, tuple)
             else f"--{name}={value}\n"
-            for name, value in Config(**description["config"]).flat().items()
+            for name, value in Config.of(description["config"]).flat().items()
         )
         storage.write_text(self.path / "flags.txt", "".join(flags))
 
@@ -59,6 +65,8 @@ class RunFolder:
         except filelock.Timeout:
             raise RunInUseError(f"Another process is training in {self.path}.") from None
         try:
+            for draft in self.path.rglob(".draft-*"):  # A killed process left these.
+                draft.unlink()
             yield
         finally:
             lock.release()
@@ -70,22 +78,17 @@ class RunFolder:
                 return
             time.sleep(1)
 
-    def reopen(self) -> None:
-        """Remove what marks the run finished, and drafts that a killed process left."""
-        for file in (self.result_file, self.agent_file, *self.path.rglob(".draft-*")):
-            file.unlink(missing_ok=True)
-
     def checkpoints(self) -> list[Path]:
         """Oldest first."""
-        return saved_files.checkpoints(self.path)
+        return saved.checkpoints(self.path)
 
     def save_checkpoint(self, update: int, metadata: Json, arrays: Arrays) -> None:
-        path = self.path / saved_files.CHECKPOINTS / f"{update:05d}.npz"
+        path = self.path / saved.CHECKPOINTS / f"{update:05d}.npz"
         storage.save_arrays(path, metadata, arrays)
-        earlier = [each for each in saved_files.checkpoints(self.path) if int(each.stem) <= update]
+        earlier = [each for each in saved.checkpoints(self.path) if int(each.stem) <= update]
         for old in earlier[:-_KEPT_CHECKPOINTS]:
             old.unlink()
 
     def newest_checkpoint(self) -> Saved | None:
-        found = saved_files.newest_checkpoint(self.path)
+        found = saved.newest_checkpoint(self.path)
         return found[1] if found else None

@@ -1,31 +1,36 @@
 """From what the user asks for to a run: a new one, or the one that its folder already holds."""
 
 import dataclasses
-import importlib.util
 import logging
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import mazelab
 from mazelab import UsageError
-from mazelab_agents import presets
-from mazelab_agents.bonuses.base import Bonus
-from mazelab_agents.bonuses.registry import bonus_class, declaring_class
-from mazelab_agents.config import METHODS, RESUMABLE, Config
-from mazelab_agents.core import saved_files
-from mazelab_agents.core.inputs import Inputs, class_source, describe_inputs
-from mazelab_agents.core.protocols import Json
-from mazelab_agents.presets import Settings
-from mazelab_agents.runs.folder import RunFolder
-from mazelab_agents.runs.resources import free_cores, runs_that_fit
-from mazelab_agents.settings import text
+from mazelab.support import memory_limit
+from mazelab_agents.config import RESUMABLE, Config
+from mazelab_agents.envs import load_wrappers
+from mazelab_agents.inputs import (
+    CODE,
+    PARENTS,
+    Inputs,
+    code_file,
+    describe_input,
+    find_copy,
+    identify,
+    name_inputs,
+)
+from mazelab_agents.presets import configure, read_shared_settings
+from mazelab_agents.registry import all_classes
+from mazelab_agents.runs.folder import RunFolder, read_record_file
+from mazelab_agents.storage import Json
+from mazelab_agents.upgrade import RETIRED
 
 log = logging.getLogger(__name__)
 
-# More learners make fewer, larger updates than the presets were tuned with.
-_MOST_LEARNERS = 4
-_FEWEST_UPDATES = 150
+_BASE_BYTES = {"compact": 1.0e9, "original": 3.5e9}  # of TensorFlow, and of a ResNet
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,48 +39,60 @@ class Run:
     folder: RunFolder
     given: list[str]  # the settings that the user chose, where the others came from a preset
     inputs: Inputs
-    own_bonus: type[Bonus] | None = None  # where the method was given as a class
-    source: bytes = b""  # and its code, where Python still has that
-
-    def bonus_class(self) -> type[Bonus]:
-        return self.own_bonus or bonus_class(self.config.method)
 
     def is_finished(self) -> bool:
-        if not self.folder.result_file.exists():
-            return False
-        return self._recorded(self.folder.description()).updates >= self.config.updates
+        result = self.folder.result_file
+        return (
+            result.exists()
+            and Config.of(read_record_file(result)["config"]).updates == self.config.updates
+        )
 
-    def description(self, renderer: str) -> Json:
+    def describe(self) -> Json:
+        """What the run records about itself, but for what only its envs can tell."""
+        config, earlier = self.config, self.folder.description() or {}
+        declared = [getattr(wrapper, "privileged", ()) for wrapper in load_wrappers(config)]
+        privileged = set(config.labels).union(config.observations, *declared) - {"rgb"}
+        # A run that was lengthened has followed another schedule than one that was always as long.
+        lengths = {
+            *earlier.get("earlier_lengths", ()),
+            earlier.get("config", config.flat())["num_timesteps"],
+        }
         return {
             "mazelab": mazelab.__version__,
-            "renderer": renderer,
-            "config": dataclasses.asdict(self.config),
+            "config": config.flat(),
             "given": self.given,
             "inputs": self.inputs,
+            "labels": config.labels,
+            "privileged": sorted(privileged),
+            "retired": earlier.get("retired", {}),
+            "earlier_lengths": sorted(lengths - {config.num_timesteps}),
         }
 
     def check(self) -> None:
         """Refuse a folder that holds another run, or this one with other files."""
-        if (description := self.folder.description()) is None:
+        if (recorded := self.folder.description()) is None:
             return
-        old, new = self._recorded(description).flat(), self.config.flat()
-        recorded_inputs = description.get("inputs", {})
-        changes = [
-            f"its {key.replace('/', ' ')} has changed (the run's copy is {entry['copy']})"
-            for key, entry in recorded_inputs.items()
-            if entry["digest"] != self.inputs.get(key, entry)["digest"]
+        inputs = _update_digests(recorded, self.folder.path)
+        # Only the digests that the run recorded can be compared.
+        ours = {
+            key: {k: v for k, v in self.inputs[key].items() if k in inputs[key]}
+            for key in inputs.keys() & self.inputs.keys()
+        }
+        old, new = identify(Config.of(recorded["config"]), inputs), identify(self.config, ours)
+        can_go_on = new["num_timesteps"] > old["num_timesteps"] and self.folder.checkpoints()
+        if can_go_on or self.is_finished():
+            del old["num_timesteps"]
+        edited = [
+            key
+            for key in ours
+            if any(inputs[key].get(k) != ours[key].get(k) for k in ("digest", "uses"))
         ]
-        # A file may move, and the folder's name already tells the methods and scenarios apart.
-        free = {key.partition("/")[0] for key in recorded_inputs.keys() & self.inputs.keys()}
-        if old["network"].rpartition(":")[2] != new["network"].rpartition(":")[2]:
-            free.discard("network")
-        has_checkpoint = bool(saved_files.checkpoints(self.folder.path))
-        if has_checkpoint and new["num_timesteps"] > old["num_timesteps"]:
-            free.add("num_timesteps")
-        changes += [
-            f"{name} was {old.get(name)!r}, now {new.get(name)!r}"
-            for name in old | new
-            if old.get(name) != new.get(name) and name not in free | RESUMABLE
+        changes = [
+            f"its {k.replace('/', ' ')} has changed (the run's copy is {inputs[k]['copy']})"
+            for k in edited
+        ]
+        changes = changes or [
+            f"{k} was {old[k]!r}, now {new.get(k)!r}" for k in old if old[k] != new.get(k)
         ]
         if changes:
             raise UsageError(
@@ -83,63 +100,106 @@ class Run:
                 "and files to resume it, or choose another --workdir or --run_number."
             )
 
-    @staticmethod
-    def _recorded(description: Json | None) -> Config:
-        assert description
-        return Config(**description["config"])
 
-
-def plan_run(workdir: Path, given: Mapping[str, Any], takes_free_cores: bool = False) -> Run:
+def plan_run(workdir: Path, given: Mapping[str, Any]) -> Run:
     """Refuses what can be refused without making envs or networks, and writes nothing."""
-    method, own_bonus = given.get("method", Config.method), None
-    if isinstance(method, type) and issubclass(method, Bonus):
-        own_bonus, method = method, f"{method.__module__}:{method.__name__}"
-    method = Config(method=text("method", method)).method
-    bonus = own_bonus or declaring_class(method)
+    retired = [name for name in RETIRED if given.get(name)]
+    given = {name: value for name, value in given.items() if name not in RETIRED}
+    shared = read_shared_settings(given)[0]
+    folder = RunFolder.of(workdir, Config.of(shared))
+    recorded = folder.description()
+    if retired and not (recorded and recorded["retired"]):
+        raise UsageError(
+            f"{retired[0]} no longer exists: ECO uses the paper's labels. Leave it out."
+        )
+    if not recorded:
+        config = configure(given)
+        return Run(config, folder, sorted(given), _describe_inputs(config))
 
-    settings = presets.checked_settings({**given, "method": method}, bonus)
-    folder = RunFolder.of(workdir, presets.naming(settings))
-    if description := folder.description():
-        settings.setdefault("learners", Config(**description["config"]).learners)
-    elif takes_free_cores and "learners" not in settings:
-        settings["learners"] = _usual_learners(presets.configure(settings, bonus), settings)
-    values = presets.defaults(settings, bonus)
-    if description:
-        values |= _carried_over(description, values, settings, folder)
-    config = presets.as_config(values | settings)
-    chosen = description.get("given", []) if description else sorted(given)
-    source = class_source(own_bonus) if own_bonus else b""
-    run = Run(config, folder, chosen, describe_inputs(config, source), own_bonus, source)
+    # The run keeps what it took from the presets of its day. A flag that is dropped is a change.
+    old = Config.of(recorded["config"]).flat()
+    dropped = {*recorded["given"], *RESUMABLE} - {"num_timesteps", "learners"}
+    base = {name: value for name, value in old.items() if name not in dropped}
+    copies = _find_copies(recorded, {**base, **given, **shared}, folder.path)
+    config = configure(given, base, copies)
+    run = Run(config, folder, recorded["given"], _describe_inputs(config))
     run.check()
-    if description and run.inputs.keys() - description.get("inputs", {}).keys():
+    usual = (
+        configure(given, {"learners": config.learners}, config.sources).flat()
+        if not config.init_from
+        else old
+    )
+    if kept := [
+        f"{k}={old[k]!r}"
+        for k in base
+        if old[k] != usual.get(k, old[k]) and k not in (*given, "num_timesteps")
+    ]:
+        log.warning("%s keeps the settings that it began with: %s.", folder.path, ", ".join(kept))
+    if recorded["retired"]:
+        log.warning(
+            "%s began with reckoned labels. Any further training uses the paper's.", folder.path
+        )
+    if run.inputs.keys() - recorded["inputs"].keys():
         log.warning("%s kept no copy of your files, so edits to them go unnoticed.", folder.path)
     return run
 
 
-def _usual_learners(alone: Config, given: Settings) -> int:
-    """The free cores, unless the user has shaped the batch, the bonus or the use of cores."""
-    is_shaped = "num_env" in given or alone.method not in METHODS or alone.network != "compact"
-    if (
-        is_shaped
-        or alone.threads != 1
-        or alone.num_workers
-        or not importlib.util.find_spec("mpi4py")
-    ):
-        return 1
-    most = min(_MOST_LEARNERS, alone.updates // _FEWEST_UPDATES, runs_that_fit(alone))
-    return min(most, free_cores()) if most > 1 else 1
+def bytes_needed(config: Config) -> int:
+    return int(sum(_estimate_bytes(config).values()))
 
 
-def _carried_over(
-    description: Json, today: Settings, given: Settings, folder: RunFolder
-) -> Settings:
-    """What the run took from the presets of its day. A flag that was dropped stays a change."""
-    skipped = {*given, *description.get("given", ()), *RESUMABLE} - {"num_timesteps"}
-    recorded = Config(**description["config"]).flat()
-    kept = {name: value for name, value in recorded.items() if name not in skipped}
-    usual = today | given | {"num_timesteps": recorded["num_timesteps"]}
-    if unusual := [f"{name}={value!r}" for name, value in kept.items() if value != usual.get(name)]:
-        log.warning(
-            "%s keeps the settings that it began with: %s.", folder.path, ", ".join(unusual)
+def runs_that_fit(config: Config) -> int:
+    """How many such runs the memory holds at once. Refuses if it holds none."""
+    needed, limit = bytes_needed(config), memory_limit()
+    if needed > limit:
+        part, size = max(_estimate_bytes(config).items(), key=lambda item: item[1])
+        raise UsageError(
+            f"This run needs about {needed / 1e9:,.1f} GB of memory, and there are "
+            f"{limit / 1e9:,.1f} GB. It takes {size / 1e9:,.1f} GB for {part}."
         )
-    return kept
+    return limit // needed
+
+
+def _estimate_bytes(config: Config) -> dict[str, float]:
+    c = config.share()
+    pixel = 9 * c.frame_stack + 12 * len(
+        {*c.observations, *c.labels} & {"depth", "segmentation", "top_down"}
+    )
+    sizes = {
+        "its learners (lower --learners)": _BASE_BYTES[c.bonus_network],
+        "its rollout (lower --num_env or --rollout_steps)": (
+            pixel * c.width * c.height + 64 * c.epochs
+        )
+        * (c.batch_size + c.num_env),
+    }
+    for part in all_classes(c).values():
+        sizes |= part.bytes_needed(c)
+    return {advice: size * config.learners for advice, size in sizes.items()}
+
+
+def _describe_inputs(config: Config) -> Inputs:
+    return {key: describe_input(key, source) for key, source in config.sources.items()}
+
+
+def _find_copies(recorded: Json, settings: Json, folder: Path) -> Json:
+    """A run reads its copy of a file that is gone, and of a parent, which may have trained on."""
+    old, new = (name_inputs(Config.of(each).flat()) for each in (recorded["config"], settings))
+    copies = {}
+    for key, entry in recorded["inputs"].items():
+        original, is_code = old[key], key.partition("/")[0] in CODE
+        file = code_file(original) if is_code else os.path.expanduser(original)
+        if str(new.get(key)) == original and (
+            key in PARENTS or (file and not os.path.exists(file))
+        ):
+            copies[key] = find_copy(key, original, entry, folder)
+    return copies
+
+
+def _update_digests(recorded: Json, folder: Path) -> Inputs:
+    """Format 2 hashed tasks and looks in another way, so those are hashed again from the copies."""
+    return {
+        key: entry | {"digest": describe_input(key, str(folder / entry["copy"]))["digest"]}
+        if entry.get("is_old")
+        else entry
+        for key, entry in recorded["inputs"].items()
+    }

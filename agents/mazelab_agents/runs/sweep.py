@@ -10,11 +10,9 @@ from typing import Any
 
 from mazelab import UsageError
 from mazelab.support import one_of
-from mazelab_agents.bonuses.registry import declaring_class
-from mazelab_agents.config import FIELDS
-from mazelab_agents.presets import Settings, checked_settings
+from mazelab_agents.config import FIELDS, Config, Settings, check_values
+from mazelab_agents.registry import find_schemas
 from mazelab_agents.runs.plan import Run, plan_run
-from mazelab_agents.settings import own_fields
 
 SET_BY_SWEEP = ("method", "scenario", "run_number", "seed")
 
@@ -41,32 +39,49 @@ def plan_sweep(
     """A list gives a setting several values, and each combination of those has its own folder."""
     if "seed" in given:
         raise UsageError("A sweep seeds each run with its number: remove the seed setting.")
-    bonuses = {method: declaring_class(method) for method in names_in(methods or _DEFAULT_METHODS)}
-    own = {method: {field.name for field in own_fields(bonus)} for method, bonus in bonuses.items()}
+    lists = {name: _values(name, given[name]) for name in sorted(given.keys() - {*SET_BY_SWEEP})}
+    shared = {name: values for name, values in lists.items() if name in FIELDS}
+    shared["method"] = names_in(methods or _DEFAULT_METHODS)
+    variants, known = [], set(FIELDS)
+    for chosen in _combine(shared):  # A part's own settings go only to the runs that have it.
+        parts = [(name, str(chosen.get(name))) for name in ("method", "network", "recurrent")]
+        schemas = {k: schema for part in parts for k, schema in find_schemas(*part).items()}
+        known |= schemas.keys()
+        for own in _combine({name: lists[name] for name in lists if name in schemas}):
+            shown = chosen | {k: check_values(schemas[k], own)[k] for k in own}
+            shown |= check_values(
+                Config, {k: v for k, v in chosen.items() if not isinstance(v, str)}
+            )
+            varied = [
+                f"{k}={_as_name(shown[k])}" for k in lists if k in shown and len(lists[k]) > 1
+            ]
+            variants.append((",".join(varied), chosen | own))
     for name in given:
-        one_of("setting", name, [*FIELDS, *itertools.chain(*own.values())])
+        one_of("setting", name, sorted(known))
 
     runs: dict[Path, Run] = {}
     numbers = range(1, seeds + 1)
-    for number, scenario, method in itertools.product(numbers, names_in(scenarios), bonuses):
-        names = sorted(given.keys() & {*FIELDS, *own[method]} - {*SET_BY_SWEEP})
-        values = {name: _values(name, given[name]) for name in names}
-        for combination in itertools.product(*values.values()):
-            settings = checked_settings(dict(zip(names, combination, strict=True)), bonuses[method])
-            varied = [f"{n}={_as_name(settings[n])}" for n in names if len(values[n]) > 1]
-            settings |= {"method": method, "scenario": scenario, "run_number": number}
-            run = plan_run(workdir / ",".join(varied), settings)
-            if runs.setdefault(run.folder.path, run).config != run.config:
-                raise UsageError(f"Two runs would share {run.folder.path}. Rename a file or class.")
+    for number, scenario, (folder, settings) in itertools.product(
+        numbers, names_in(scenarios), variants
+    ):
+        run = plan_run(workdir / folder, settings | {"scenario": scenario, "run_number": number})
+        if runs.setdefault(run.folder.path, run).config != run.config:
+            raise UsageError(f"Two runs would share {run.folder.path}. Rename a file or class.")
     return list(runs.values())
 
 
+def _combine(lists: dict[str, list[Any]]) -> list[Settings]:
+    return [dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values())]
+
+
 def _values(name: str, given: Any) -> list[Any]:
+    """Where a setting's value is itself a list, only a list of lists gives it several."""
     if given == []:
         raise UsageError(f"The list of values for {name} is empty.")
     first = given[0] if isinstance(given, list) else None
     is_one_table = name == "action_set" and isinstance(first, list) and list not in map(type, first)
-    return given if isinstance(given, list) and not is_one_table else [given]
+    is_one_list = name in ("observations", "wrapper") and isinstance(first, str)
+    return given if isinstance(given, list) and not (is_one_table or is_one_list) else [given]
 
 
 def _as_name(value: object) -> str:

@@ -37,12 +37,10 @@ class EpisodicMemory:
         candidates = np.concatenate([self.entries, new], axis=1)
         logits = compare(new, candidates)
         held = np.tile(np.arange(capacity), (envs, 1))
-        bonuses, before = np.empty(is_first.shape), random.bit_generator.state
-        draws = random.integers(capacity, size=0 if self._is_fifo else is_first.size)
+        bonuses = np.empty(is_first.shape)
+        draws = random.integers(capacity, size=(0, 0) if self._is_fifo else is_first.shape)
         inputs = np.ascontiguousarray(logits, np.float32), np.ascontiguousarray(is_first), draws
-        used = _visit(*inputs, self.stored, held, np.empty(capacity, np.float32), bonuses)
-        random.bit_generator.state = before  # As though only the draws that were used were made.
-        random.integers(capacity, size=used)
+        _visit(*inputs, self.stored, held, np.empty(capacity, np.float32), bonuses)
         first_candidates = np.arange(envs)[:, None] * candidates.shape[1]
         self.entries = candidates.reshape(-1, size).take(first_candidates + held, axis=0)
         return bonuses
@@ -52,14 +50,13 @@ class EpisodicMemory:
 def _visit(
     logits: np.ndarray,  # (N, T, candidates)
     is_first: np.ndarray,
-    draws: np.ndarray,  # slots to overwrite when a memory is full; none for first in, first out
+    draws: np.ndarray,  # (T, N) slots to overwrite in a full memory; none for first in, first out
     stored: np.ndarray,
     held: np.ndarray,  # (N, capacity): the candidate in each slot
     row: np.ndarray,  # (capacity,) to work in
     bonuses: np.ndarray,
-) -> int:
-    """Returns how many draws it used."""
-    capacity, used = len(row), 0
+) -> None:
+    capacity = len(row)
     for t in range(len(is_first)):
         for env in range(len(stored)):
             if is_first[t, env]:
@@ -72,10 +69,9 @@ def _visit(
             if found < THRESHOLD:
                 slot = stored[env] % capacity
                 if count == capacity and len(draws):
-                    slot, used = draws[used], used + 1
+                    slot = draws[t, env]
                 slots[slot] = capacity + t
                 stored[env] += 1
-    return used
 
 
 @kernel

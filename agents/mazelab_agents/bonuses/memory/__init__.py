@@ -1,1 +1,0 @@
-"""The episodic map of `ppo_plus_map`."""

@@ -1,1 +1,0 @@
-"""Playing and scoring policies, and their files, in NumPy alone."""

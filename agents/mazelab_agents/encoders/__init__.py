@@ -1,0 +1,1 @@
+"""Encoders, from observations to features. docs/library.md shows how to write one."""

@@ -1,0 +1,1 @@
+"""The episodic map: occupancy mapping with correlative scan matching, from pixels."""

@@ -1,0 +1,80 @@
+"""The GRU (Cho et al., 2014) and the LSTM (Hochreiter and Schmidhuber, 1997)."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from mazelab_agents.config import Config
+from mazelab_agents.memory.base import Carry, Inputs, Memory
+from mazelab_agents.networks import ops
+from mazelab_agents.networks.layers import Dense, join_orders, reversal
+from mazelab_agents.networks.runtime import Tensor
+from mazelab_agents.storage import Arrays
+
+
+class Gated(Memory):
+    """A cell that is also fed the last action and reward. The policy reads it beside the frame."""
+
+    gates: ClassVar[int]
+    entries: ClassVar[tuple[str, ...]]  # of the carry
+
+    def __init__(self, config: Config, action_count: int) -> None:
+        super().__init__(config, action_count)
+        self.from_input = Dense(self.gates * config.memory_units)
+        self.from_hidden = Dense(self.gates * config.memory_units)
+
+    @classmethod
+    def bytes_needed(cls, config: Config) -> dict[str, int]:
+        rows = 32 * (config.hidden_units + config.memory_units) + 8 * config.batch_size
+        return {"its memory (lower --memory_units)": cls.gates * config.memory_units * rows}
+
+    def initial(self, count: int) -> Arrays:
+        return {name: np.zeros((count, self.config.memory_units), "f4") for name in self.entries}
+
+    def step(self, features: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
+        hidden, carry = self.cell(self._project(features, inputs), carry, inputs)
+        return ops.concatenate([features, hidden], axis=-1), carry
+
+    def unroll(self, features: Tensor, carry: Carry, inputs: Inputs) -> Tensor:
+        """One product projects the inputs of all steps, which leaves only the cell in the loop."""
+        starts = {"is_first": inputs["is_first"]}
+        hidden = self.scan(self.cell, self._project(features, inputs), carry, starts)
+        return ops.concatenate([features, hidden], axis=-1)
+
+    def cell(self, projected: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
+        raise NotImplementedError
+
+    def tie(self, features: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        hidden = reversal(self.config.memory_units)
+        gates = join_orders(*[hidden] * self.gates)
+        self.from_input.tie(join_orders(features, actions, reversal(1)), gates)
+        self.from_hidden.tie(hidden, gates)
+        return join_orders(features, hidden)
+
+    def _project(self, features: Tensor, inputs: Inputs) -> Tensor:
+        given = [features, inputs["last_action"], ops.clip(inputs["last_reward"], -1, 1)]
+        return self.from_input(ops.concatenate(given, axis=-1))
+
+
+class GRU(Gated):
+    gates, entries = 3, ("hidden",)
+
+    def cell(self, projected: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
+        hidden = carry["hidden"]
+        input_reset, input_update, input_new = ops.split(projected, 3, axis=1)
+        held_reset, held_update, held_new = ops.split(self.from_hidden(hidden), 3, axis=1)
+        candidate = ops.tanh(input_new + ops.sigmoid(input_reset + held_reset) * held_new)
+        hidden = hidden + ops.sigmoid(input_update + held_update) * (candidate - hidden)
+        return hidden, {"hidden": hidden}
+
+
+class LSTM(Gated):
+    gates, entries = 4, ("hidden", "cell")
+
+    def cell(self, projected: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
+        gates = projected + self.from_hidden(carry["hidden"])
+        write, keep, read, candidate = ops.split(gates, 4, axis=1)
+        # The added 1 makes an untrained cell remember (Jozefowicz et al., 2015).
+        cell = ops.sigmoid(keep + 1) * carry["cell"] + ops.sigmoid(write) * ops.tanh(candidate)
+        hidden = ops.sigmoid(read) * ops.tanh(cell)
+        return hidden, {"hidden": hidden, "cell": cell}
