@@ -25,12 +25,13 @@ class Bound:
 
     def __init__(self, function: Callable[..., int], fixed: tuple[Any, ...], *examples: Any):
         dispatcher: Any = function
+        contents = list(_native_words(fixed))
         arguments = _PackedType(numba.typeof(fixed)), *map(numba.typeof, examples)
         if arguments not in dispatcher.overloads:
             dispatcher.compile(types.int64(*arguments))
         compiled = dispatcher.overloads[arguments]
         address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-        words = np.array([address, *_native_words(fixed)], np.int64)
+        words = np.array([address, *contents], np.int64)
         self.handle: int = words.ctypes.data
         self.keeps: list[object] = [words, fixed]  # all that the handle points to
 

@@ -6,17 +6,19 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import pytest
 from numba.core import caching, codegen
 
 from helpers import python
-from mazelab import jit
+from mazelab.bound import Bound, call, unpack
+from mazelab.jit import bindable, kernel
 
 
 @pytest.fixture
 def fresh(tmp_path, monkeypatch):
     """Gives the kernel as a new process would find it."""
-    monkeypatch.setattr(jit, "_cache_folder", lambda module: str(tmp_path))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     original = tmp_path / "doubling.py"
     original.write_text("from mazelab.jit import kernel\n@kernel\ndef double(x): return 2 * x\n")
 
@@ -48,6 +50,49 @@ def test_a_damaged_file_is_replaced(fresh, tmp_path, pattern, length):
 def test_installations_of_the_same_source_share_their_kernels(fresh, tmp_path_factory):
     assert not is_cached(fresh())
     assert is_cached(fresh(tmp_path_factory.mktemp("elsewhere")))
+
+
+def test_only_an_edit_to_what_a_kernel_uses_compiles_it_again(fresh, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "doubling.py").write_text(
+        "from mazelab.jit import kernel\nfrom factors import factor\n"
+        "@kernel\ndef double(x): return factor() * x\n"
+    )
+
+    def run(constants, body):
+        callee = f"from mazelab.jit import inner\n{constants}\n@inner\ndef factor(): return {body}"
+        (tmp_path / "factors.py").write_text(callee)
+        monkeypatch.delitem(sys.modules, "factors", raising=False)
+        double = fresh()
+        return double(1), not double.stats.cache_misses
+
+    assert run("N = 2", "N") == (2, False)
+    assert run("# A comment\nN, UNUSED = 2, 0", "N") == (2, True)
+    assert run("N = 3", "N") == (3, False)
+    assert run("N = 3", "N + 1") == (4, False)
+    assert run("N = 3", "N + 2") == (5, False)
+
+
+@bindable
+def look_up(packed, row):
+    (table, offset), calls = unpack(packed)
+    calls[0] += 1
+    return table[row, table.shape[1] - 1] + offset
+
+
+@kernel
+def call_twice(handle, row):
+    return call(handle, row) + call(handle, row + 1)
+
+
+def test_a_bound_kernel_reads_and_writes_its_arrays():
+    table, calls = np.arange(12, dtype=np.int32).reshape(4, 3), np.zeros(1, np.uint8)
+    bound = Bound(look_up, ((table, 100), calls), 0)
+    table[2, 2] = 50
+    assert (call_twice(bound.handle, 1), calls[0]) == (255, 2)
+    with pytest.raises(TypeError, match=r"not 0\.5"):
+        Bound(look_up, ((table, 0.5), calls), 0)
 
 
 def test_a_full_disk_costs_one_warning(fresh, monkeypatch, caplog):

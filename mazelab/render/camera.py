@@ -58,7 +58,7 @@ CAMERA = np.dtype(
 _LOOK_STREAM = 1 << 20  # far from the simulation's own
 _WORD = np.uint64(32)
 _MARGIN = 1.001  # keeps the eye inside the outer wall, which is all that stops a ray
-_HEADROOM = 0.02  # The eye stays this far from the floor and the walls' tops, which are not drawn.
+HEADROOM = 0.02  # The eye stays this far from the floor and the walls' tops, which are not drawn.
 
 # A level frame's sky is a cylinder unrolled, so that each row of pixels is one row of texels.
 # It rounds into true perspective over this much pitch, in radians, and so never jumps.
@@ -107,8 +107,8 @@ def aim(world: World, env: int, uniforms: Record, camera: Record) -> None:
         camera["pitch_sin"] = math.sin(agent["pitch"])
     camera["sky_roundness"] = min(abs(agent["pitch"]) / _SKY_ROUNDS_BY, 1)
     camera["level_width"], camera["level_height"] = level[WIDTH], level[HEIGHT]
-    lift = max(agent["eye_lift"] / CELL, _HEADROOM - uniforms["eye_height"])
-    camera["eye_lift"] = min(lift, uniforms["wall_height"] - _HEADROOM - uniforms["eye_height"])
+    lift = max(agent["eye_lift"] / CELL, HEADROOM - uniforms["eye_height"])
+    camera["eye_lift"] = min(lift, uniforms["wall_height"] - HEADROOM - uniforms["eye_height"])
     for facing in range(4):
         squareness = abs(sin if facing & 1 else cos)
         light = uniforms["face_light"][facing] + uniforms["headlight"] * squareness
