@@ -35,9 +35,9 @@ class Result(NamedTuple):
 class Hosts(contextlib.ExitStack):
     """Processes that keep their cases between turns."""
 
-    def __init__(self, pythons: dict[str, str | None], folder: str) -> None:
+    def __init__(self, pythons: dict[str, str | None], folder: str, counts_cpu: bool) -> None:
         super().__init__()
-        self._pythons, self._folder = pythons, folder
+        self._pythons, self._folder, self._counts_cpu = pythons, folder, counts_cpu
         self._running: dict[str, subprocess.Popen[str]] = {}
         self._cores = sorted(os.sched_getaffinity(0))
 
@@ -59,7 +59,9 @@ class Hosts(contextlib.ExitStack):
         host = self._running[case.host]
         assert host.stdin and host.stdout
         order = case.name, case.function, case.options, self._cores[: case.cores], seconds
-        print(json.dumps(order), file=host.stdin, flush=True)
+        print(
+            json.dumps([*order, self._counts_cpu and not case.rounds]), file=host.stdin, flush=True
+        )
         return float(host.stdout.readline() or sys.exit(f"{case.name} failed."))
 
 
@@ -91,13 +93,20 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", default=[""], help="rows that hold one of these words")
     parser.add_argument("--baseline", metavar="PYTHON", help="one with another version of MazeLab")
     parser.add_argument("--memory-maze", metavar="PYTHON", help="one with memory-maze")
+    parser.add_argument("--envpool", metavar="PYTHON", help="one with envpool")
+    parser.add_argument("--jaxenstein", metavar="PYTHON", help="one with JAXenstein")
+    parser.add_argument(
+        "--cpu-time",
+        action="store_true",
+        help="for a busy machine; it adds up threads, and leaves out a case's other processes",
+    )
     parser.add_argument("--workdir", type=Path, help="keeps levels and recorded actions for reuse")
     return parser.parse_args()
 
 
 def main() -> None:
     args = _arguments()
-    pythons = {"baseline": args.baseline, "memory_maze": args.memory_maze}
+    pythons = {n: getattr(args, n) for n in ("baseline", "memory_maze", "envpool", "jaxenstein")}
     pythons |= {
         name: None for name in ("vizdoom", "miniworld") if not importlib.util.find_spec(name)
     }
@@ -106,7 +115,10 @@ def main() -> None:
     for folder in filter(None, (args.output, args.workdir)):
         folder.mkdir(parents=True, exist_ok=True)
 
-    with tempfile.TemporaryDirectory() as spare, Hosts(pythons, args.workdir or spare) as hosts:
+    with (
+        tempfile.TemporaryDirectory() as spare,
+        Hosts(pythons, args.workdir or spare, args.cpu_time) as hosts,
+    ):
         plan = []
         for section, pairs in COMPARISONS.items():
             for pair in pairs:

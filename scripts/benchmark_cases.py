@@ -2,10 +2,12 @@
 
 import contextlib
 import hashlib
+import importlib.util
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import cv2
 import gymnasium as gym
@@ -65,9 +67,45 @@ def batch_with_own_pictures() -> Iterator[int]:
     return batch(look="look")
 
 
-def single(policy: str) -> Iterator[int]:
-    state, actions = _recorded(policy, "SparseDoors", 1, 25 * _PLAYED)
-    env: Any = gym.make("mazelab:MazeLab-SparseDoors-v0", cache_dir=_CACHE)
+def egl_host(name: str = "SparseDoors", count: int = 4096) -> Iterator[int]:
+    """All that EGL leaves to the host, uploads included: nothing is drawn or read back."""
+    from mazelab.render.egl.pipeline import Pipeline
+
+    options = {"renderer": "egl", "width": 64, "height": 64, "num_levels": 256, "copy": False}
+    with contextlib.closing(_started(name, count, **options)) as envs:
+        envs.action_space.seed(0)
+        for action in itertools.cycle([envs.action_space.sample() for _ in range(101)]):
+            with mock.patch.multiple(Pipeline, draw=_skip, read=_skip):
+                envs.step(action)
+            yield count
+
+
+def _skip(*_: object) -> None:
+    pass
+
+
+def memory_maze() -> Iterator[int]:
+    """The drop-in as Dreamer calls it. A version that has none plays Memory9x9 in its place."""
+    actions = itertools.cycle(np.random.default_rng(0).integers(6, size=1009).tolist())
+    if importlib.util.find_spec("mazelab.memory_maze"):
+        from mazelab.memory_maze.tasks import memory_maze_9x9
+
+        drop_in = memory_maze_9x9(seed=0)
+        drop_in.reset()
+        for action in actions:
+            drop_in.step(action)  # It resets by itself.
+            yield 1
+    env: Any = gym.make("mazelab:MazeLab-Memory9x9-v0", cache_dir=_CACHE)
+    env.reset(seed=0)
+    for action in actions:
+        if any(env.step(action)[2:4]):
+            env.reset()
+        yield 1
+
+
+def single(policy: str, name: str = "SparseDoors") -> Iterator[int]:
+    state, actions = _recorded(policy, name, 1, 25 * _PLAYED)
+    env: Any = gym.make(f"mazelab:MazeLab-{name}-v0", cache_dir=_CACHE)
     while True:
         env.set_state(state)
         has_ended, numbers = False, np.ravel(actions).tolist()

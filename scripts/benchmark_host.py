@@ -9,16 +9,16 @@ import os
 import pkgutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 
-def rate(work: Iterator[int], seconds: float) -> float:
+def rate(work: Iterator[int], seconds: float, clock: Callable[[], float]) -> float:
     next(work)  # Other cases have had the processor's caches.
     spent, steps = 0.0, 0
     while spent < seconds:
-        started = time.perf_counter()
+        started = clock()
         if taken := next(work):
-            spent, steps = spent + time.perf_counter() - started, steps + taken
+            spent, steps = spent + clock() - started, steps + taken
     return steps / spent
 
 
@@ -27,12 +27,13 @@ def main() -> None:
     os.dup2(2, 1)  # Some peers print.
     running = {}
     for line in sys.stdin:
-        name, function, options, cores, seconds = json.loads(line)
+        name, function, options, cores, seconds, counts_cpu = json.loads(line)
+        clock = time.process_time if counts_cpu else time.perf_counter
         os.sched_setaffinity(0, cores)  # Threads and processes that a case starts inherit this.
         if name not in running:
             running[name] = pkgutil.resolve_name(function)(**options)
-            rate(running[name], seconds)
-        print(rate(running[name], seconds), file=answers, flush=True)
+            rate(running[name], seconds, clock)
+        print(rate(running[name], seconds, clock), file=answers, flush=True)
     for work in running.values():
         work.close()
 

@@ -1,8 +1,10 @@
 """The other programs that benchmark.py times. Each may be installed without MazeLab."""
 
+import os
 import random
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,12 +58,14 @@ def memory_maze() -> Iterator[int]:
         env.physics.free()
 
 
-def starts(program: str) -> Iterator[int]:
-    """From launching Python until the first frame is there."""
+def starts(program: str, is_cold: bool = False) -> Iterator[int]:
+    """From launching Python until the first frame is there. A cold start compiles its kernels."""
     command = [sys.executable, "-c", f"{program}; print('frame', flush=True)"]
     yield 0
     while True:
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            next(line for line in process.stdout or () if line == "frame\n")
-            yield 1
+        with tempfile.TemporaryDirectory() as empty:
+            variables = os.environ | ({"NUMBA_CACHE_DIR": empty} if is_cold else {})
+            with subprocess.Popen(command, stdout=subprocess.PIPE, env=variables) as process:
+                next(line for line in process.stdout or () if line == b"frame\n")
+                yield 1
         yield 0

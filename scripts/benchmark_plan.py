@@ -24,8 +24,9 @@ def _peer(name: str, function: str, cores: int = 1) -> Case:
     return Case(name, f"benchmark_peers:{function}", {}, cores, function)
 
 
-def _start(name: str, program: str, host: str) -> Case:
-    return Case(name, "benchmark_peers:starts", {"program": program}, 2, host, rounds=3)
+def _start(name: str, program: str, host: str, is_cold: bool = False) -> Case:
+    options = {"program": program, "is_cold": is_cold}
+    return Case(name, "benchmark_peers:starts", options, 2, host, rounds=2 if is_cold else 3)
 
 
 def _crowds(what: str, mark: str, is_reset: bool) -> list[tuple[Case, Case]]:
@@ -40,6 +41,15 @@ _MOVING, _RANDOM = _ours("Batch, moving"), _ours("Batch, random", policy="random
 _LARGE = _ours("Batch of 1,024, moving", count=1024)
 _EGL = _ours("Software EGL, moving", cores=2, renderer="egl")
 _SINGLE = _ours("Single env, moving", "single", policy="moving")
+_POPART = _ours("Batch, random `popart`", policy="random", action_set="popart")
+_MEMORY = _ours("Memory9x9, random, 64×64", policy="random", name="Memory9x9")
+_LAB = _ours("One `Lab`, random, 96×72", "lab")
+_FIRST_STEP = (
+    "import gymnasium; env = gymnasium.make('mazelab:MazeLab-SparseDoors-v0');"
+    "env.reset(); env.step(0)"
+)
+_ROOMS = "Watermaze", "NonMatching", "DeferredEffects", "DeferredEffectsTest", "SeekAvoid"
+_NAV_MAZES = [f"Nav{kind}{number}" for kind in ("Static", "RandomGoal") for number in (1, 2, 3)]
 _VIZDOOM = _peer("ViZDoom", "vizdoom")
 _MIX = ["SparseDoors", "Sparse", "VerySparse", "ObjectLocationsLarge"]
 
@@ -49,14 +59,11 @@ COMPARISONS: dict[str, list[tuple[Case, Case]]] = {
         (_RANDOM, _VIZDOOM),
         (_ours("Batch, moving, AVX2 alone", host="avx2"), _VIZDOOM),
         (_ours("Batch, moving, 160×120", width=160, height=120), _VIZDOOM),
-        (_ours("Batch, random `popart`", policy="random", action_set="popart"), _VIZDOOM),
+        (_POPART, _VIZDOOM),
         (_SINGLE, _VIZDOOM),
-        (_ours("One `Lab`, random, 96×72", "lab"), _VIZDOOM),
+        (_LAB, _VIZDOOM),
         (_RANDOM, _peer("Miniworld", "miniworld")),
-        (
-            _ours("Memory9x9, random, 64×64", policy="random", name="Memory9x9"),
-            _peer("Memory Maze 9×9", "memory_maze"),
-        ),
+        (_MEMORY, _peer("Memory Maze 9×9", "memory_maze")),
         (
             _MOVING,
             Case("Copying finished frames", "benchmark_peers:frame_copies", {}, 1, "mazelab"),
@@ -80,15 +87,21 @@ COMPARISONS: dict[str, list[tuple[Case, Case]]] = {
     ],
     "Beside another version": [
         (case, case._replace(name=f"{case.name}, baseline", host="baseline"))
-        for case in (_MOVING, _RANDOM, _SINGLE, _EGL)
+        for case in (
+            *(_MOVING, _RANDOM, _POPART, _MEMORY, _SINGLE),
+            _ours("Single Memory9x9, random", "single", policy="random", name="Memory9x9"),
+            *(_LAB, _ours("The Memory Maze drop-in, random", "memory_maze"), _EGL),
+            _ours("EGL's host work, 4,096 envs", "egl_host", cores=2),
+            _start("Cold starts", _FIRST_STEP, "mazelab", is_cold=True),
+        )
+    ],
+    "Other levels": [
+        (_ours(f"{name}, random", policy="random", name=name), _RANDOM)
+        for name in (*_ROOMS, *_NAV_MAZES)
     ],
     "Starting": [
         (
-            _start(
-                "Starts of MazeLab",
-                "import gymnasium; gymnasium.make('mazelab:MazeLab-SparseDoors-v0').reset()",
-                "mazelab",
-            ),
+            _start("Starts of MazeLab", _FIRST_STEP, "mazelab"),
             _start("Starts of Miniworld", MINIWORLD, "miniworld"),
         )
     ],
