@@ -50,7 +50,15 @@ def top_down(batch: Batch, env: int, width: int, height: int) -> np.ndarray:
 
 
 def text_map(batch: Batch, env: int, colours: bool) -> str:
-    return as_text(batch.simulation.level(env), colours)
+    level = batch.simulation.level(env)
+    rules = batch.simulation.rules[batch.simulation.world.agents["task"][env]]
+    if len(points := rules["points"][: rules["spawn_points"]]):  # They replace the level's spawns.
+        spots = layout.sections(level)[2]
+        kept = [spot for spot in spots.tolist() if spot[2] != plan.SPAWN]
+        kept += [[x, y, plan.SPAWN, 0] for x, y, *_ in points.tolist()]
+        level = np.concatenate([level[: -spots.size], np.ravel(kept)], dtype=np.int32)
+        level[layout.SPOT_COUNT] = len(kept)
+    return as_text(level, colours)
 
 
 def map_size(batch: Batch, env: int) -> tuple[int, int]:

@@ -92,6 +92,13 @@ def test_methods_and_attributes_are_each_envs_own():
             envs.env_method("layout", indices=3)
 
 
+def test_a_first_stage_can_be_chosen_before_the_first_reset():
+    with contextlib.closing(MazeVecEnv("SparseSmall", 2, **SMALL)) as envs:
+        envs.env_method("set_next", task="Sparse", indices=1)
+        envs.reset()
+        assert envs.env_method("map_size") == [(11, 11), (17, 17)]
+
+
 @pytest.mark.parametrize("option", [{"copy": False}, {"autoreset_mode": "NextStep"}])
 def test_options_that_would_corrupt_rollouts_are_refused(option):
     with pytest.raises(UsageError, match=f"needs {next(iter(option))}="):

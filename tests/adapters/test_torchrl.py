@@ -6,6 +6,8 @@ import pytest
 
 from helpers import make, make_vec, require
 
+pytestmark = pytest.mark.slow  # Importing TorchRL takes many seconds.
+
 SMALL = {"width": 16, "height": 12, "cache_dir": False, "max_episode_steps": 5}
 
 

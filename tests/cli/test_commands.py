@@ -23,12 +23,12 @@ def test_help_and_list(run):
     ("arguments", "message"),
     [
         ("lsit", "'lsit'. Did you mean 'list'"),
-        ("show Sparce", "Valid choices: Dense1"),
+        ("show Sparce", "Dense1, Dense2"),
         ("show Sparse --levle 3", "--levle. Did you mean --level"),
         ("show missing.txt", "missing.txt"),
         ("show Sparse -o map.bmp", ".png"),
         ("show Sparse --look lba", "Did you mean 'lab'"),
-        ("show contributed/dmlab30/rooms_watermaze", "Unknown task"),
+        ("show contributed/dmlab30/lasertag_one_opponent_small", "Unknown task"),
         ("record Sparse --width 4000", "2,048"),
         ("record Sparse -o film.avi", ".mp4, .webm, .gif"),
         ("pregenerate", "at least one task"),
@@ -82,6 +82,7 @@ def test_pregenerate_fills_in_parallel_and_skips_what_is_there(run):
     assert env.level_stats()["misses"] == 0
 
 
+@pytest.mark.slow
 def test_pregenerate_can_be_interrupted_and_run_again(run, tmp_path):
     def stored():
         return database_path(tmp_path).exists() and len(list(Database(tmp_path).keys()))
@@ -107,6 +108,7 @@ def test_pregenerate_can_be_interrupted_and_run_again(run, tmp_path):
     assert f"5 levels compiled, {kept:,} already" in said
 
 
+@pytest.mark.slow
 def test_pregenerate_can_be_interrupted_while_its_processes_start(tmp_path):
     command = [sys.executable, "-m", "mazelab", "pregenerate", "Sparse", "--workers=2"]
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
@@ -155,6 +157,7 @@ def test_cache_commands(run, tmp_path):
     assert "mazelab cache clear" in run("cache", "verify", "--cache-dir=b", status=1)
 
 
+@pytest.mark.slow
 def test_doctor(run, egl):
     said = run("doctor")
     assert all(
@@ -162,6 +165,7 @@ def test_doctor(run, egl):
     )
 
 
+@pytest.mark.slow
 def test_bench(run, tmp_path):
     said = run("bench", "--num-envs=4", "--seconds=0.02", "--rounds=1", "--json=out.json")
     samples = json.loads((tmp_path / "out.json").read_text())["samples"]
@@ -169,6 +173,7 @@ def test_bench(run, tmp_path):
     assert {"reset, cold", "reset, warm", "reset, no cache"} < samples.keys()
 
 
+@pytest.mark.slow
 def test_bench_tells_a_gpus_owner_everything_as_json(run, egl, recwarn):
     warnings.simplefilter("always")
     said = run("bench", "--renderer=egl", "--num-envs=4", "--seconds=0.02", "--width=32", "--json")
@@ -198,6 +203,7 @@ def display():
         server.terminate()
 
 
+@pytest.mark.slow
 def test_play_follows_the_keyboard_and_saves_a_replayable_file(run, display):
     def xdotool(*arguments):
         return subprocess.run(
@@ -248,6 +254,7 @@ def test_play_follows_the_keyboard_and_saves_a_replayable_file(run, display):
     )
 
 
+@pytest.mark.slow
 def test_human_mode_shows_the_view_in_a_window(display):
     script = """
 import gymnasium, mazelab, pygame

@@ -7,12 +7,13 @@ import tracemalloc
 from pathlib import Path
 
 import cv2
+import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
 import mazelab
-from helpers import make
+from helpers import make, make_vec
 from mazelab.cli.action_files import read_demonstration
 
 SMALL = "--width=32", "--height=24"
@@ -131,3 +132,35 @@ def test_only_the_header_holds_settings(tmp_path, caplog, text, settings, is_war
 def test_a_bad_header_is_refused(run, header, message):
     Path("a.txt").write_text(f"{header}\n0")
     assert message in run("record", "Sparse", "--actions=a.txt", status=2)
+
+
+def test_a_batchs_env_is_filmed_as_it_would_be_alone(tmp_path):
+    def film(env, name, seed, action, **more):
+        with mazelab.Recorder(env, tmp_path / name, 48, 36, **more) as video:
+            video.add(env.reset(seed=seed)[1])
+            for _ in range(12):
+                video.add(env.step(action)[-1])
+        return (tmp_path / name).read_bytes()
+
+    with make_vec(count=3, max_episode_steps=20) as envs:
+        assert film(envs, "a.gif", 0, [0] * 3, index=2) == film(make(), "b.gif", 2, 0)
+        assert film(envs, "c.gif", 0, [0] * 3) != film(make(), "b.gif", 2, 0)
+        with pytest.raises(mazelab.UsageError, match="index must be a whole number from 0 to 2"):
+            film(envs, "d.gif", 0, [0] * 3, index=3)
+    with pytest.raises(mazelab.UsageError, match="native batch"):
+        film(gym.vector.SyncVectorEnv([make]), "d.gif", 0, [0])
+
+
+def test_the_trail_breaks_at_a_teleport_and_is_wiped_by_a_reset(tmp_path):
+    pad = {"visible": False, "triggers": [{"teleport": [7.5, 1.5]}]}
+    task = {"level": {"map": ["P.X*...."]}, "spawn": {"heading": 0}, "objects": {"X": pad}}
+    env, path = make("Custom", task=task), str(tmp_path / "a.gif")
+    with mazelab.Recorder(env, path, height=200, show_view=False) as video:
+        video.add(env.reset(seed=0)[1])
+        for _ in range(20):
+            video.add(info := env.step(0)[-1])
+        video.add(env.reset(seed=0)[1])
+    first, *_, last, again = frames_of(path)
+    is_changed = np.abs(last - first.astype(int)).max(axis=(0, 2)) > 40  # A cell is 20 pixels.
+    assert info["position"][0] > 7.5 and is_changed[45:55].all() and not is_changed[80:130].any()
+    assert np.abs(again - first.astype(int)).max() < 10

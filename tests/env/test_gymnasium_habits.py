@@ -44,7 +44,14 @@ def length(env):
     return steps
 
 
-@pytest.mark.parametrize("maker", [gym.make, gym.make_vec, partial(gym.make_vec, num_workers=1)])
+@pytest.mark.parametrize(
+    "maker",
+    [
+        gym.make,
+        gym.make_vec,
+        pytest.param(partial(gym.make_vec, num_workers=1), marks=pytest.mark.slow),
+    ],
+)
 def test_the_length_asked_for_is_the_length_played(maker):
     short = {"task": {"rules": {"seconds": 1}}, "observations": "pose", "cache_dir": False}
     env = maker("MazeLab-Custom-v0", max_episode_steps=40, **short)
@@ -99,7 +106,7 @@ def test_a_mistyped_option_gives_one_error(kind, recwarn):
     assert not recwarn
 
 
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_call_and_get_attr_answer_as_gymnasiums_own(workers):
     options = {"render_mode": "rgb_array", "frame_stack": 2}
     theirs = gym.vector.SyncVectorEnv([lambda: make(**options)] * 3)

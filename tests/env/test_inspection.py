@@ -33,7 +33,7 @@ def test_what_was_touched_is_text_alone_and_bits_in_a_batch():
         assert envs.touched_names(info).tolist() == [""] * 3
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
 def test_each_env_of_a_batch_answers_as_a_single_one(workers):
     tasks = ["Dense1", "SparseDoors", THINGS]
     with make_vec("Custom", 4, task=tasks, num_workers=workers, num_groups=2) as envs:
@@ -60,7 +60,8 @@ def test_thin_walls_and_free_standing_objects():
     with pytest.raises(UsageError, match=r"'maze_layout'.*whole cells"):
         make("NavStatic1", observations="maze_layout")
     env = make("Watermaze")
-    env.reset(seed=0)
+    x, y = env.reset(seed=0)[1]["position"]
+    assert env.layout().count("P") == 8 and env.layout().splitlines()[-1 - int(y)][int(x)] == "P"
     (platform,) = (each for each in env.entities() if each.name == "platform")
     assert math.dist(platform[1:3], (9.5, 9.5)) <= 5.8 and platform.reward == 5
 
@@ -73,7 +74,7 @@ def test_the_reference_agent_goes_where_it_is_sent(actions):
         assert min(math.dist(pose[:2], place) for pose in poses) < 0.25
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
 def test_each_env_has_its_own_destination(workers):
     rows = "\n".join(FORKS).replace("P..", "P.G") + "\n"
     with make_vec("Custom", 3, map=rows, observations="pose", num_workers=workers) as envs:

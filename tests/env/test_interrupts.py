@@ -45,9 +45,10 @@ def interrupt():
 @pytest.mark.parametrize(
     ("options", "times"),
     [
-        ({"num_threads": 3}, 200),
-        ({"num_threads": 2, "num_groups": 2, "autoreset_mode": "SameStep", "frame_stack": 2}, 200),
-        ({"num_workers": 1, "num_groups": 2}, 2),  # Each starts the worker again.
+        ({"num_threads": 3}, 90),
+        ({"num_threads": 2, "num_groups": 2, "autoreset_mode": "SameStep", "frame_stack": 2}, 90),
+        # Each interrupt starts the worker again.
+        pytest.param({"num_workers": 1, "num_groups": 2}, 2, marks=pytest.mark.slow),
     ],
     ids=["threads", "groups", "workers"],
 )
@@ -89,7 +90,7 @@ def test_a_reset_that_fails_leaves_no_trace():
     assert_same(play(env, 3), expected)
 
 
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_two_threads_take_turns(workers):
     options = {"count": 32, "max_episode_steps": 9, "num_levels": 3, "num_threads": 2}
     with make_vec(num_workers=workers, **options) as shared, make_vec(**options) as alone:

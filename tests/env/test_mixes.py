@@ -1,14 +1,17 @@
 """Several tasks in a batch, `levels`, `seconds` and `set_next`."""
 
 import copy
+import cProfile
+import pstats
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from PIL import Image
 
 from helpers import assert_same, carry_on, make, make_vec, play
 from infos import played
-from mazelab import UsageError
+from mazelab import SEGMENTATION_CLASSES, UsageError, load_task
 
 SMALL = {"width": 32, "height": 24, "max_episode_steps": 4}
 COINS = {
@@ -81,6 +84,7 @@ def test_a_resets_own_level_overrides_what_was_set():
     assert env.layout().count("\n") == 17
 
 
+@pytest.mark.slow
 def test_workers_snapshots_and_copies_keep_added_tasks_and_what_comes_next():
     options = SMALL | {"count": 4, "task": TASKS[::2], "autoreset_mode": "SameStep"}
     with (
@@ -162,3 +166,28 @@ def test_a_bad_order_is_refused_and_changes_nothing():
             with pytest.raises(UsageError, match=message):
                 envs.set_next(**order)
         assert envs.get_state() == before
+
+
+def test_adding_a_task_runs_no_more_code_for_the_tasks_before_it():
+    with make_vec("Custom", 1, map="P.G\n", observations="pose") as envs:
+
+        def count_calls(reward):
+            task = load_task({"level": {"map": ["P.G"]}, "rules": {"goal_reward": reward}})
+            with cProfile.Profile() as profile:
+                envs.set_next(task=task)
+                envs.reset(options={"elapsed_steps": 1})
+            return pstats.Stats(profile).total_calls
+
+        counts = [count_calls(20 + n) for n in range(60)]
+    assert min(counts[-5:]) <= min(counts[:5])
+
+
+def test_a_task_with_a_picture_joins_under_segmentation(tmp_path):
+    Image.new("RGB", (4, 4), "red").save(tmp_path / "x.png")
+    task = {"level": {"map": ["PX"]}, "objects": {"X": {"picture": str(tmp_path / "x.png")}}}
+    with make_vec("Sparse", 1, observations="segmentation") as envs:
+        envs.set_next(task=task)
+        envs.reset(seed=0)
+        seen = envs.set_pose(1.3, 1.5, 0)[0]
+        assert seen in envs.observation_space
+        assert SEGMENTATION_CLASSES.index("sprite") in seen["segmentation"]

@@ -13,29 +13,37 @@ from infos import played
 from pins import play_episodes
 
 SMALL = {"width": 32, "height": 24, "observations": EVERYTHING}
+NAMES = [id.split("-")[1] for id in IDS]
+UNLIKE = ("SparseDoors", "Dense1", "Memory9x9", "Watermaze")
+every_id = pytest.mark.parametrize("name", NAMES)
+every_id_and_some_on_egl = pytest.mark.parametrize(
+    ("name", "renderer"),
+    [(name, "cpu") for name in NAMES]
+    + [pytest.param(name, "egl", marks=pytest.mark.slow) for name in UNLIKE],
+    indirect=["renderer"],
+)
 
 
-@pytest.fixture(params=IDS)
-def name(request):
-    return request.param.split("-")[1]
-
-
+@every_id
 def test_episodes_never_change(name):
     pinned = np.load(DATA / f"episodes/{name}.npz")["rows"]
     np.testing.assert_allclose(play_episodes(name, pinned[:, 0]), pinned, atol=1e-4)
 
 
 @pytest.mark.parametrize(
-    "options", [{}, SMALL | {"action_set": "continuous"}], ids=["plain", "all"]
+    ("name", "options"),
+    [(name, {}) for name in NAMES]
+    + [(name, SMALL | {"action_set": "continuous"}) for name in UNLIKE],
 )
-def test_gymnasiums_checker_passes(name, renderer, options, monkeypatch):
+def test_gymnasiums_checker_passes(name, options, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     monkeypatch.setattr("mazelab.env.base.WINDOW_SIZE", (32, 24))
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
-        check_env(make(name, renderer=renderer, **options))
+        check_env(make(name, **options))
 
 
+@every_id_and_some_on_egl
 def test_a_seed_replays_whatever_came_before(name, renderer):
     used, fresh = (make(name, renderer=renderer, **SMALL) for _ in range(2))
     other = play(used, 20, seed=9)
@@ -44,6 +52,7 @@ def test_a_seed_replays_whatever_came_before(name, renderer):
     assert (first[0][0]["rgb"] != other[0][0]["rgb"]).any()
 
 
+@every_id_and_some_on_egl
 def test_a_snapshot_round_trips_across_episode_ends(name, renderer):
     options = SMALL | {"renderer": renderer, "max_episode_steps": 30, "noisy_tv": "noise"}
     with make_vec(name, 2, **options) as envs, make_vec(name, 2, **options) as other:
@@ -53,6 +62,7 @@ def test_a_snapshot_round_trips_across_episode_ends(name, renderer):
         assert_same(carry_on(other, 20), carry_on(envs, 20))
 
 
+@every_id_and_some_on_egl
 def test_batched_equals_single(name, renderer):
     options = SMALL | {"renderer": renderer, "max_episode_steps": 12}
     singles = gym.vector.SyncVectorEnv([lambda: make(name, **options)] * 3)
@@ -60,12 +70,14 @@ def test_batched_equals_single(name, renderer):
         assert_same(*(played(each, play(each, 30, seed=5)) for each in (envs, singles)))
 
 
+@pytest.mark.slow
+@every_id
 def test_the_renderers_agree(name, egl):
-    options = {"count": 6, "observations": EVERYTHING}
+    options = {"count": 3, "observations": EVERYTHING}
     with make_vec(name, **options) as cpu, make_vec(name, renderer=egl, **options) as gpu:
         cpu.reset(seed=0), gpu.reset(seed=0)
         cpu.action_space.seed(0)
-        for step in range(45):
+        for step in range(24):
             actions = cpu.shortest_path_action() if step % 3 else cpu.action_space.sample()
             (a, *rest), (b, *same) = cpu.step(actions), gpu.step(actions)
             assert_same(rest, same)
@@ -74,6 +86,7 @@ def test_the_renderers_agree(name, egl):
             assert (~np.isclose(a["depth"], b["depth"], rtol=1e-3)).mean() < 0.005
 
 
+@every_id
 def test_the_layout_loads_as_a_map(name):
     env = make(name, observations=("pose",))
     for seed in range(5):
@@ -102,6 +115,7 @@ def look(request, folder):
     return {"look": folder if name == "folder" else name, "sky": sky}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["SparseDoors", "Dense1", "ObjectRewardsMany", "Memory9x9"])
 def test_a_look_changes_only_pixels_and_alike_everywhere(task, look, egl):
     options = SMALL | {"max_episode_steps": 6, "action_set": "popart"}

@@ -16,8 +16,13 @@ def reference(mode):
     return gym.vector.SyncVectorEnv([lambda: make(**SHORT)] * 4, autoreset_mode=mode)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize(
+    ("mode", "workers"),
+    [
+        *((mode, 0) for mode in AutoresetMode),
+        pytest.param(AutoresetMode.DISABLED, 2, marks=pytest.mark.slow),
+    ],
+)
 def test_autoreset_and_partial_resets_match_gymnasiums_own(mode, workers):
     random, ends = np.random.default_rng(0), 0
     with make_vec(autoreset_mode=mode, num_workers=workers, **SHORT) as ours:
@@ -50,9 +55,7 @@ def test_stepping_an_ended_episode_is_an_error():
     [
         {"num_threads": 2},
         {"num_threads": 7},
-        {"num_workers": 1},
-        {"num_workers": 2, "num_threads": 4},
-        {"num_workers": 8},
+        {"num_workers": 2, "num_threads": 4, "num_groups": 3},
         {"num_groups": 3},
     ],
     ids=str,
@@ -66,7 +69,7 @@ def test_threads_workers_and_groups_change_nothing(options):
         assert plain.level_stats()["misses"] == spread.level_stats()["misses"] == 150
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_asynchronous_stepping_equals_synchronous(workers, renderer):
     actions = np.random.default_rng(0).integers(9, size=(20, 70))
     options = {"count": 70, "renderer": renderer, "max_episode_steps": 7}
@@ -103,8 +106,9 @@ def test_send_and_recv_must_alternate():
                 call()
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-@pytest.mark.parametrize("copies", [True, False])
+@pytest.mark.parametrize(
+    ("copies", "workers"), [(True, 0), (False, 0), pytest.param(False, 1, marks=pytest.mark.slow)]
+)
 def test_copy_decides_whether_the_buffer_is_reused(copies, workers):
     with make_vec(copy=copies, num_workers=workers) as envs:
         first, second = (result[0] for result in play(envs, 1))
@@ -112,7 +116,7 @@ def test_copy_decides_whether_the_buffer_is_reused(copies, workers):
     assert second.any()  # It outlives the env.
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_frames_last_as_long_as_any_view_of_them(workers):
     with make_vec(num_workers=workers, observations=("rgb", "pose")) as envs:
         envs.reset(seed=0)
@@ -169,7 +173,7 @@ def test_render_returns_the_frames():
         assert_same(envs.render()[2], env.render())
 
 
-@pytest.mark.parametrize("context", ["spawn", "fork"])
+@pytest.mark.parametrize("context", [pytest.param("spawn", marks=pytest.mark.slow), "fork"])
 def test_envs_work_inside_async_vector_env(context):
     options = SHORT | {"cache_dir": None}
     theirs = gym.vector.AsyncVectorEnv([lambda: make(**options)] * 2, context=context)

@@ -19,7 +19,10 @@ from numba.core import compiler_lock
 from helpers import carry_on, make_vec, play, python, wait_until
 from mazelab import UsageError, WorkerError
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and /dev/shm")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and /dev/shm"),
+]
 
 
 def workers():
@@ -51,16 +54,16 @@ def test_a_lost_worker_is_named_with_its_levels(number, message):
     [
         (
             lambda: 1 / 0,
-            "(?s)Worker 1 failed while compiling level 77.*Traceback.*ZeroDivisionError",
+            "(?s)Worker 0 failed while compiling level 77.*Traceback.*ZeroDivisionError",
         ),
-        (lambda: time.sleep(600), "Worker 1 stopped answering while compiling level 77"),
-        (lambda: os._exit(3), "Worker 1 exited with status 3 while compiling level 77"),
+        (lambda: time.sleep(600), "Worker 0 stopped answering while compiling level 77"),
+        (lambda: os._exit(3), "Worker 0 exited with status 3 while compiling level 77"),
     ],
 )
 def test_a_failing_generator_is_named_with_its_level(fault, message):
     options = {"generator": lambda seed: fault() if seed == 77 else "PG\n", "worker_timeout": 2}
     with (
-        make_vec("Custom", 2, num_workers=2, **options) as envs,
+        make_vec("Custom", 2, num_workers=1, **options) as envs,
         pytest.raises(WorkerError, match=message),
     ):
         envs.reset(options={"level": [0, 77]})

@@ -83,6 +83,7 @@ def test_damaged_entries_are_replaced(check, folder, value):
     assert check(folder, warnings=1)["misses"] == 0  # and there is no second warning
 
 
+@pytest.mark.slow
 def test_workers_give_one_warning_between_them(check, folder):
     sql(folder, "UPDATE Cache SET value = substr(value, 1, 40)")
     check(folder, warnings=1, num_workers=2)
@@ -148,6 +149,7 @@ with make_vec(cache_dir=sys.argv[1], **options) as envs:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
 @pytest.mark.parametrize("fault", ["full", "read-only"])
 def test_a_disk_that_takes_no_more(folder, fault, request):
@@ -175,6 +177,7 @@ database.put(Endless())
 """
 
 
+@pytest.mark.slow
 def test_a_killed_writer_leaves_the_cache_whole(check, folder):
     with subprocess.Popen([sys.executable, "-c", KILLED_WRITER, folder]) as writer:
         try:
