@@ -25,7 +25,7 @@ from mazelab.support.pictures import check_picture, read_picture
 from mazelab.task.compile import compile_rules
 from mazelab.task.definition import UNNAMED, Table, Task
 from mazelab.task.memory_maze import IDS, MODULE, Variant, find_id
-from mazelab.task.playable import check_for_any_level, check_on_map
+from mazelab.task.playable import check_for_any_level, check_on_map, check_room_in_levels
 from mazelab.task.schema import FORMAT, Area, MapLevel, OpenLevel, TaskFile
 
 TaskLike = Task | str | os.PathLike[str] | Mapping[str, object]
@@ -220,6 +220,8 @@ def _build_task(
         table["level"] = {}
     elif isinstance(generator, FixedMap):
         check(generator.drawn)
+    if isinstance(generator, BuiltInGenerator):
+        check_room_in_levels(ruleset, generator)
     if not isinstance(generator, FixedMap):
         check_for_any_level(ruleset)
     elif generator.drawn.text:

@@ -4,6 +4,7 @@ The check paints the map at ten pixels a cell, and floods it from the spawns. It
 of the doubt to whatever is drawn anew for an episode: that is checked as the episode starts.
 """
 
+import collections
 import functools
 import graphlib
 import itertools
@@ -16,12 +17,14 @@ import numpy as np
 from mazelab.errors import UsageError
 from mazelab.level import plan as plans
 from mazelab.level.plan import CELL, Plan
+from mazelab.level.source import BuiltInGenerator
 from mazelab.sim import ruleset as kinds
 from mazelab.sim.movement.collision import RADIUS
 from mazelab.sim.ruleset import BUILT_IN, Ruleset
 
 _PIXEL = 10  # world units
 _PIXELS = CELL // _PIXEL  # to a cell
+_CELLS_TO_TRY = 30_000
 _ROLES = {"P": plans.SPAWN, "G": plans.GOAL, "A": plans.GOOD}
 _NAMES = {BUILT_IN + plans.GOAL: "goal", BUILT_IN + plans.GOOD: "apple"}
 
@@ -50,10 +53,22 @@ def check_for_any_level(ruleset: Ruleset) -> None:
         raise UsageError(f"{uses[0]} is at fixed points, which needs a map or an open level.")
 
 
+def check_room_in_levels(ruleset: Ruleset, generator: BuiltInGenerator) -> None:
+    """Try some levels, so that too many objects are refused now and not in the middle of a run."""
+    tried = 0
+    for seed in itertools.count() if ruleset.rules["unmarked_count"][0] else ():
+        plan = generator.plan(seed)
+        is_roomy = _Checker(ruleset, plan).check_free_cells() < 0.25
+        tried += len(plan.rows) * len(plan.rows[0]) * (20 if is_roomy else 1)
+        if tried > _CELLS_TO_TRY:
+            return
+
+
 def check_on_map(ruleset: Ruleset, plan: Plan) -> None:
     checker = _Checker(ruleset, plan)
     checker.check_destinations_exist(is_map=True)
     checker.check_room()
+    checker.check_free_cells()
     checker.check_loops()
     checker.check_rewards()
 
@@ -122,6 +137,31 @@ class _Checker:
             is_on_free_cells = kind["placement"] == kinds.ON_MARKS and kind["count"] and not places
             if is_on_free_cells and self.rules["wall_count"]:
                 raise UsageError(f"Among free-standing walls, {name!r} needs at or a mark.")
+
+    def check_free_cells(self) -> float:
+        """Returns the share of the free cells that objects without a mark will take."""
+        plan, table = self._plan, self.rules["kinds"]
+        marked = {place.kind for place in self._places}
+        counts = {
+            k: table[k]["count"]
+            for k in self._own
+            if table[k]["placement"] == kinds.ON_MARKS and k not in marked and table[k]["count"]
+        }
+        if not counts:
+            return 0.0
+        marks = {(r, c): mark for r, row in enumerate(plan.rows) for c, mark in enumerate(row)}
+        marks |= {place: "*" for place, lock in plan.locks.items() if lock.style == plans.FENCE}
+        starts = [(len(plan.rows) - 1 - y // CELL, x // CELL) for x, y in self._spawns]
+        found = collections.Counter(map(marks.get, plans.flood(marks, starts, "*")))
+        free = found.total() - found["H"] - found["I"] - min(found["G"], 1)
+        free -= int(found["A"] * self.rules["object_share"])
+        if sum(counts.values()) > free:
+            wanted = ", ".join(f"{count} {self._names[k]!r}" for k, count in counts.items())
+            raise UsageError(
+                f"A level with {free} free cells has no room for every object ({wanted}). "
+                "Lower their count, or make the level larger."
+            )
+        return sum(counts.values()) / free
 
     def check_loops(self) -> None:
         """Arrivals that each cause the next must not come full circle."""
