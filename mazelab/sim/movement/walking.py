@@ -92,7 +92,7 @@ def _rise_and_fall(agent: Record, control: np.ndarray) -> tuple[bool, bool]:
     is_airborne = agent["z"] > 0 or agent["vz"] > 0
     if is_airborne:
         agent["z"] += (agent["vz"] - _GRAVITY * TICK_SECONDS / 2) * TICK_SECONDS
-        agent["vz"] -= _GRAVITY * TICK_SECONDS
+        agent["vz"] = np.rint(agent["vz"] - _GRAVITY * TICK_SECONDS)
         if agent["z"] <= 1 and agent["vz"] < 0:  # The engine finds the floor from just above it.
             agent["z"] = agent["vz"] = 0.0
     sunk = agent["crouch_ticks"] + (1 if is_crouching else -1)
