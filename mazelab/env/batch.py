@@ -184,7 +184,7 @@ class Batch:
     def steer(self, finest_turn: float, to: np.ndarray | None) -> np.ndarray:
         """`to` has a destination for each env of the whole vector env."""
         own = None if to is None else to[self._first_env + self._all]
-        return oracle.steer(self.simulation, finest_turn, own)
+        return oracle.steer(self.simulation, finest_turn, own, self.options.action_set.can_bend)
 
     def recover(self) -> bool:
         """Stop what an interruption left under way, and return whether the episodes can go on."""

@@ -79,6 +79,10 @@ class ActionSet:
         return any(row[4] for row in self.rows)
 
     @property
+    def can_bend(self) -> bool:
+        return not self.rows or any(row[0] and row[3] > 0 for row in self.rows)
+
+    @property
     def can_pitch(self) -> bool:
         return any(row[1] for row in self.rows)
 

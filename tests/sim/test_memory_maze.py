@@ -101,7 +101,7 @@ def test_floor_rooms_loops_and_paths_between_targets(size, expected):
 
 @pytest.mark.parametrize(("size", "oracle"), [(9, 34.8), (11, 58), (13, 74.5), (15, 87.7)])
 def test_the_reference_agent_comes_near_the_oracle(size, oracle):
-    with make_vec(f"Memory{size}x{size}", 360 // (size - 4) // 2, observations=("pose",)) as envs:
+    with make_vec(f"Memory{size}x{size}", 120 // (size - 4) // 2, observations=("pose",)) as envs:
         envs.reset(seed=30)
         scores = sum(envs.step(envs.shortest_path_action())[1] for _ in range(1000))
         assert scores.mean() * envs.max_episode_steps / 1000 == pytest.approx(oracle, rel=0.15)

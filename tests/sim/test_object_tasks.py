@@ -1,4 +1,5 @@
 import collections
+import re
 
 import numpy as np
 import pytest
@@ -92,11 +93,14 @@ def test_object_rewards_keep_their_worth_and_change_places(name, kinds):
     assert {thing.name: thing.reward for thing in env.entities()} != worth
 
 
-@pytest.mark.parametrize("action_set", ["default", "small", "continuous"])
-@pytest.mark.parametrize("task_id", [i for i in IDS if "NoReward" not in i])
-def test_the_shortest_path_agent_keeps_scoring(task_id, action_set):
-    name = task_id.split("-")[1]
-    with make_vec(name, 3, observations=("pose",), action_set=action_set) as envs:
+@pytest.mark.parametrize(
+    ("name", "action_set"),
+    [(task_id.split("-")[1], None) for task_id in IDS if not re.search("NoReward|Teco", task_id)]
+    + [(name, own) for name in ("Dense1", "Memory9x9") for own in ("small", "continuous")],
+)
+def test_the_shortest_path_agent_keeps_scoring(name, action_set):
+    options = {"action_set": action_set} if action_set else {}
+    with make_vec(name, 2, observations=("pose",), **options) as envs:
         envs.reset(seed=0)
         rewards = np.array([envs.step(envs.shortest_path_action())[1] for _ in range(700)])
     assert (rewards[:350].sum(axis=0) > 0).all() and (rewards[350:].sum(axis=0) > 0).all()

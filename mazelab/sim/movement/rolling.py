@@ -14,7 +14,7 @@ from mazelab.sim.state import Record
 BALL_RADIUS = 10.0
 TURN_RATE = math.radians(73.3)  # a second
 _TICK_SECONDS = 1 / 60
-_TOP_SPEED = 100.0
+TOP_SPEED = 100.0
 _TIME_CONSTANTS = {  # in seconds
     "drive": 0.179,
     "drive_in_a_bend": 0.231,
@@ -68,7 +68,7 @@ def roll(
 
     gain = ball["steer"] if turn else ball["steer_brake"]
     agent["turn_rate"] += (-turn * TURN_RATE - agent["turn_rate"]) * gain
-    speed = _TOP_SPEED / max(math.sqrt(strafe * strafe + forward * forward), 1.0)
+    speed = TOP_SPEED / max(math.sqrt(strafe * strafe + forward * forward), 1.0)
     drive = ball["drive_in_a_bend"] if turn else ball["drive"]
     gain = drive if forward or strafe else ball["brake"]
     ahead += (forward * speed - ahead) * gain
