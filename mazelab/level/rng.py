@@ -20,6 +20,10 @@ class StableRandom:
         """A whole number from `low` to `high`, both included."""
         return low + self.below(high - low + 1)
 
+    def skip(self, count: int) -> None:
+        for _ in range(count):
+            self.uniform()
+
     def choice(self, items: Sequence[T]) -> T:
         return items[self.below(len(items))]
 

@@ -81,6 +81,10 @@ class Maze(Schema):
             cells = [(top + r) * self.width + left + c for r in range(down) for c in range(across)]
             if any(grid.cells[cell] for cell in cells):
                 rejections += 1
+                if rejections % 32 == 0 and not grid.has_space(self.min_room_size):
+                    # Every try to come would fail, so only its six random numbers are drawn.
+                    rng.skip(6 * (_MAX_REJECTIONS - rejections))
+                    break
             else:
                 grid.add_room(cells)
                 rooms.append(cells)
@@ -135,6 +139,16 @@ class _Grid:
 
     def as_rows(self, marks: list[str]) -> list[str]:
         return ["".join(marks[i : i + self.width]) for i in range(0, len(marks), self.width)]
+
+    def has_space(self, side: int) -> bool:
+        """Whether a square room of this side can still be added."""
+        rows = len(self.cells) // self.width
+        inside = [r * self.width + c for r in range(0, side, 2) for c in range(0, side, 2)]
+        return any(
+            not any(self.cells[top * self.width + left + step] for step in inside)
+            for top in range(1, rows - side, 2)
+            for left in range(1, self.width - side, 2)
+        )
 
     def add_room(self, cells: list[int]) -> None:
         self.region_count = self.room_count = self.room_count + 1
