@@ -1,5 +1,6 @@
 """Memory Maze's observations and actions, in front of MazeLab's single env and its batch."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,8 +16,9 @@ from mazelab.env.vector import MazeVectorEnv
 from mazelab.errors import UsageError
 from mazelab.memory_maze.oracle import breadth_first_search
 from mazelab.support import one_of
+from mazelab.task.compile import to_cue
 from mazelab.task.load import load_variant
-from mazelab.task.memory_maze import COLOUR_SCALE, Variant
+from mazelab.task.memory_maze import COLOUR_SCALE, COLOURS, Variant, to_bytes
 
 _GLOBAL_KEYS = (
     *("agent_pos", "agent_dir", "targets_vec", "targets_pos"),
@@ -25,6 +27,10 @@ _GLOBAL_KEYS = (
 _SET_BY_KEYWORDS = ("observations", "action_set", "action_repeat", "width", "height", "look")
 # The floor's friction holds the original's ball against this much of full steering.
 _DEAD_ZONE = 0.144
+_COLOURS_BY_BORDER = defaultdict(
+    lambda: np.zeros(3),  # A map of the user's own may have no target.
+    {to_cue(to_bytes(colour)): np.divide(colour, COLOUR_SCALE) for colour in COLOURS},
+)
 _ON_PATH = 2  # in the oracle's `maze_layout`
 
 
@@ -65,12 +71,17 @@ class MemoryMazeEnv(gym.Env[Any, Any]):
 
     def __init__(self, size: str, seed: int | None = None, **given: Any) -> None:
         keywords, options = _read_keywords(given, is_batch=False)
+        if not keywords.global_observables:  # `_convert` has a quicker way to the cue's colour.
+            options.pop("observations", None)
         self.maze = MazeEnv(load_variant(size, keywords), **options)
-        self._keywords = keywords
         self.next_seed = seed  # for a reset that is given none
-        self.render_mode = self.maze.render_mode
-        self.observation_space = _convert_space(self.maze.observation_space, keywords)
+        self.render_mode, self._keywords = self.maze.render_mode, keywords
         self._is_discrete, self._is_dict = keywords.discrete_actions, not keywords.image_only_obs
+
+        space = self.maze.observation_space
+        if self._is_dict and not keywords.global_observables:
+            space = spaces.Dict(rgb=space, target_color=spaces.Box(0, 1, (3,), np.float64))
+        self.observation_space = _convert_space(space, keywords)
         self.action_space = self.maze.action_space if self._is_discrete else _make_steering_space()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
@@ -78,21 +89,23 @@ class MemoryMazeEnv(gym.Env[Any, Any]):
         observation, info = self.maze.reset(seed=seed, options=options)
         super().reset(seed=None if seed is None else int(seed))
         self.next_seed = None
-        return _convert_observation(observation, self._keywords), info
+        return self._convert(observation) if self._is_dict else observation, info
 
     def step(self, action: Any) -> Any:
         result = self.maze.step(action if self._is_discrete else _convert_steering(action, ()))
-        return (
-            (_convert_observation(result[0], self._keywords), *result[1:])
-            if self._is_dict
-            else result
-        )
+        return (self._convert(result[0]), *result[1:]) if self._is_dict else result
 
     def render(self) -> Any:
         return self.maze.render()
 
     def close(self) -> None:
         self.maze.close()
+
+    def _convert(self, observation: Any) -> dict[str, np.ndarray]:
+        if type(observation) is dict:
+            return _convert_observation(observation, self._keywords)
+        border = self.maze._batch.simulation.world.agents["border"].item(0)
+        return {"image": observation, "target_color": _COLOURS_BY_BORDER[border].copy()}
 
 
 def make_batch(size: str, num_envs: int, **given: Any) -> VectorEnv:

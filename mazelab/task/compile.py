@@ -229,7 +229,7 @@ class _Compiler:
             looks.append({"shape": SHAPES.index(sprite.shape), "sprite": number})
             if each.target and sprite.colour:
                 looks[-1]["colour"] = _to_word(sprite.colour)
-                looks[-1]["cue"] = _to_word([int(_CUE_BRIGHTNESS * c) for c in sprite.colour])
+                looks[-1]["cue"] = to_cue(sprite.colour)
         kind: Row = {"changes_each_trial": each.new_look == "trial"}
         kind["first_look"], kind["end_look"] = self._append("looks", looks)
         if name := each.looks_like or each.looks_unlike:
@@ -275,6 +275,11 @@ def _to_reach(reach: Any) -> Row:
     across, deep, diagonal = (CELL * length for length in (*reach, math.inf)[:3])
     box = {"west": across, "east": across, "half_depth": deep, "diagonal": diagonal}
     return box | {"top": math.inf, "extent": math.ceil(max(across, deep))}
+
+
+def to_cue(colour: Sequence[int]) -> int:
+    """The border that names a target of this colour."""
+    return _to_word([int(_CUE_BRIGHTNESS * part) for part in colour])
 
 
 def _to_word(colour: Sequence[int]) -> int:

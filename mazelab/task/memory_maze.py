@@ -37,7 +37,7 @@ IDS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 COLOUR_SCALE = 220  # The targets' colours are given in these parts.
-_COLOURS = (
+COLOURS = (
     *((170, 38, 30), (99, 170, 88), (39, 140, 217)),
     *((93, 105, 199), (220, 193, 59), (220, 128, 107)),
 )
@@ -99,9 +99,9 @@ class Variant(Schema):
                 target |= {"shape": "ball", "lift": _BALL_LIFT}
             if self.randomize_colors:
                 target["name"] = f"target {number}"
-                target["colour"] = [_to_bytes(colour) for colour in _COLOURS]
+                target["colour"] = [to_bytes(colour) for colour in COLOURS]
         return table
 
 
-def _to_bytes(colour: tuple[int, int, int]) -> list[int]:
+def to_bytes(colour: tuple[int, int, int]) -> list[int]:
     return [round(255 * part / COLOUR_SCALE) for part in colour]

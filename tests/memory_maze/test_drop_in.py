@@ -233,6 +233,7 @@ def test_the_cue_can_stay_out_of_the_image():
     differs = (plain["image"] != bare["image"]).any(axis=2)
     assert differs.sum() == 64**2 - 60**2 and not differs[2:-2, 2:-2].any()
     assert_same(plain["target_color"], bare["target_color"])
+    assert (plain["image"][0, 0] == (bare["target_color"] * 255 * 0.7).astype(int)).all()
 
 
 def test_the_drop_in_plays_the_native_tasks_episodes():

@@ -70,12 +70,12 @@ def scratch_for(config: RenderConfig, panel_limit: int) -> Scratch:
     strip_size = (config.height + LANES) * LANES
     return Scratch(
         camera=np.zeros(1, CAMERA),
-        strip=_aligned_zeros(strip_size, np.int32),
-        layer=_aligned_zeros(strip_size, np.int32),
-        places=_aligned_zeros(strip_size, np.int32),
-        limits=_aligned_zeros(strip_size, np.float32),
-        floats=_aligned_zeros(2 * LANES, np.float32),
-        ints=_aligned_zeros(LANES, np.int32),
+        strip=aligned_zeros(strip_size, np.int32),
+        layer=aligned_zeros(strip_size, np.int32),
+        places=aligned_zeros(strip_size, np.int32),
+        limits=aligned_zeros(strip_size, np.float32),
+        floats=aligned_zeros(2 * LANES, np.float32),
+        ints=aligned_zeros(LANES, np.int32),
         panels=np.zeros(panel_limit, PANEL),
         order=np.zeros(2 * panel_limit, np.int64),
         rows=np.zeros(config.height, _ROW),
@@ -88,7 +88,7 @@ def fan_for(config: RenderConfig) -> Fan:
     return Fan(np.zeros(rays, np.int32), np.zeros(config.height, _ROW))
 
 
-def _aligned_zeros(count: int, dtype: type) -> np.ndarray:
+def aligned_zeros(count: int, dtype: type) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     spare: np.ndarray = np.zeros(count + 2 * LANES, dtype)
     start = -spare.ctypes.data % 64 // 4

@@ -11,6 +11,7 @@ from mazelab.render.config import RenderConfig
 from mazelab.render.cpu.lanes import LANES
 from mazelab.render.cpu.traced import fan, minimap, pixels, stage
 from mazelab.render.cpu.traced.stage import SKY_SHADES, TEXTURE_SIZE, Scratch, View
+from mazelab.render.cpu.view import aligned_zeros
 from mazelab.render.looks.memory_maze import MemoryMazeLook, sky_colours
 from mazelab.render.passes import bind_pass
 from mazelab.render.renderer import SEGMENTATION_CLASSES
@@ -27,8 +28,8 @@ def bind_scene(config: RenderConfig, simulation: Simulation, needs: set[str]) ->
     scratch = Scratch(
         np.zeros(1, stage.CAMERA),
         np.zeros(world.entities.shape[1] + 2, stage.SPHERE),  # with the agent's two
-        np.zeros(len(view.fan_sky) + 2 * LANES, np.int32),
-        np.zeros(config.height * LANES, np.int32),
+        aligned_zeros(len(view.fan_sky) + 2 * LANES, np.int32),
+        aligned_zeros(config.height * LANES, np.int32),
     )
     has_fan = view.uniforms[0]["is_below_walls"]
     kernels = {
