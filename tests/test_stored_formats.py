@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from helpers import DATA, make, make_vec
-from mazelab.cli.action_files import read_demonstration
+from mazelab.env.action_files import read_demonstration
 
 V1, V2 = DATA / "v1", DATA / "v2"
 PLAYED_ON = json.loads((V1 / "snapshots/after_500_steps.json").read_text())

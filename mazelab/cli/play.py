@@ -5,14 +5,14 @@ import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from mazelab.cli.action_files import (
+from mazelab.cli.arguments import add_episode_flags, frame_size, start_env
+from mazelab.cli.main import Runner
+from mazelab.env.action_files import (
     ACTION_SET_HELP,
     format_action_set,
     parse_action_set,
     write_demonstration,
 )
-from mazelab.cli.arguments import add_episode_flags, frame_size, start_env
-from mazelab.cli.main import Runner
 from mazelab.env.single import MazeEnv
 from mazelab.env.window import Window, load_pygame
 from mazelab.errors import UsageError

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from mazelab.cli.action_files import (
+from mazelab.cli.arguments import add_episode_flags, frame_size, start_env
+from mazelab.cli.main import Runner
+from mazelab.env.action_files import (
     ACTION_SET_HELP,
     EPISODE_KEYS,
     parse_action_set,
     read_demonstration,
 )
-from mazelab.cli.arguments import add_episode_flags, frame_size, start_env
-from mazelab.cli.main import Runner
 from mazelab.support.checks import whole_number
 from mazelab.task.load import load_task
 from mazelab.video.recorder import Recorder

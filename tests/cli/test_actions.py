@@ -6,8 +6,8 @@ import pytest
 
 from helpers import DATA, make, require
 from mazelab import load_task
-from mazelab.cli.action_files import format_action_set, parse_action_set, write_demonstration
 from mazelab.cli.play import choose_action
+from mazelab.env.action_files import format_action_set, parse_action_set, write_demonstration
 from mazelab.sim.actions import ACTION_SETS, read_action_set
 
 SMALL = "--width=32", "--height=24"

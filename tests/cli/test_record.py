@@ -14,7 +14,7 @@ from PIL import Image, ImageSequence
 
 import mazelab
 from helpers import make, make_vec
-from mazelab.cli.action_files import read_demonstration
+from mazelab.env.action_files import read_demonstration
 
 SMALL = "--width=32", "--height=24"
 
