@@ -11,6 +11,7 @@ from typing import Any
 
 from mazelab.errors import UsageError
 from mazelab.level.compile import compile_plan
+from mazelab.level.generators.corridors import Corridors
 from mazelab.level.generators.hall import Hall
 from mazelab.level.generators.maze import Maze
 from mazelab.level.generators.puzzle import Puzzle
@@ -81,7 +82,7 @@ class UserGenerator:
             ) from error
 
 
-BuiltInGenerator = Maze | Puzzle | Hall
+BuiltInGenerator = Maze | Puzzle | Hall | Corridors
 Generator = BuiltInGenerator | FixedMap | UserGenerator
 
 # Any other parameter enters a key only when it is set, so adding one orphans nothing stored.
@@ -92,6 +93,7 @@ _ALWAYS_KEYED: dict[type, tuple[str, ...]] = {
     ),
     Puzzle: ("room_size", "max_locks", "side_rooms"),
     Hall: ("good_objects", "bad_objects"),
+    Corridors: ("width", "height", "openings"),
 }
 
 

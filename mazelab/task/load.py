@@ -12,6 +12,7 @@ import tomli_w
 
 from mazelab.catalog import CUSTOM, EXAMPLE_MAP, PREFIX, task_files
 from mazelab.errors import UsageError
+from mazelab.level.generators.corridors import Corridors
 from mazelab.level.generators.hall import Hall
 from mazelab.level.generators.maze import Maze
 from mazelab.level.generators.puzzle import Puzzle
@@ -32,7 +33,12 @@ TaskLike = Task | str | os.PathLike[str] | Mapping[str, object]
 
 _LAB_FOLDER = "contributed/dmlab30/"
 _TABLES = ("level", "rules", "spawn", "objects", "scene")
-_GENERATORS: dict[str, type[BuiltInGenerator]] = {"maze": Maze, "puzzle": Puzzle, "hall": Hall}
+_GENERATORS: dict[str, type[BuiltInGenerator]] = {
+    "maze": Maze,
+    "puzzle": Puzzle,
+    "hall": Hall,
+    "corridors": Corridors,
+}
 _MAX_DEPTH = 8  # of tables and lists within one another
 
 
