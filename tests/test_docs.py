@@ -8,6 +8,7 @@ from helpers import IDS, ROOT, python, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS = {
+    "datasets.md": ["torch", "tensorflow", "jax"],
     "memory-maze.md": ["dm_env"],
     "library.md": ["tensorflow"],
     "trainers.md": ["stable_baselines3", "sb3_contrib", "torchrl", "jax", "dm_env"],

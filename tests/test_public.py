@@ -12,6 +12,7 @@ import mazelab
 import mazelab_agents
 from helpers import DATA, IDS, ROOT, imports_of, python
 from mazelab.cli.main import _BUILT_IN
+from mazelab.data import Episodes
 from mazelab.env.observations import OBSERVATIONS
 from mazelab.env.options import CUSTOM_OPTIONS, EnvOptions, VectorOptions
 from mazelab.lab import Lab
@@ -32,6 +33,7 @@ LAYERS = [
     "render",
     "env",
     "evaluation",
+    "data",
     "video",
     "lab",
     "memory_maze",
@@ -58,8 +60,12 @@ def public_interface():
     found += [f"option {name}" for name in CUSTOM_OPTIONS]
     found += [f"class {n} {name}" for n, name in enumerate(mazelab.SEGMENTATION_CLASSES)]
     found += [f"Rollout.{field.name}" for field in dataclasses.fields(mazelab_agents.Rollout)]
-    found += [f"{p.__name__}.{name}" for p in (mazelab, mazelab_agents) for name in p.__all__]
-    for kind in (mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, Lab, Bonus):
+    found += [
+        f"{p.__name__}.{name}"
+        for p in (mazelab, mazelab.data, mazelab_agents)
+        for name in p.__all__
+    ]
+    for kind in (mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, Lab, Bonus, Episodes):
         for name, method in inspect.getmembers(kind, inspect.isfunction):
             is_ours = method.__module__.startswith("mazelab")
             if is_ours and (name == "__init__" or not name.startswith("_")):

@@ -26,6 +26,7 @@ _BUILT_IN = {
     "show": "mazelab.cli.tasks:show",
     "play": "mazelab.cli.play:play",
     "record": "mazelab.cli.record:record",
+    "dataset": "mazelab.cli.dataset:dataset",
     "as-lab": "mazelab.cli.drop_ins:as_lab",
     "as-memory-maze": "mazelab.cli.drop_ins:as_memory_maze",
     "pregenerate": "mazelab.cli.pregenerate:pregenerate",
