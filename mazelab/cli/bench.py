@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mazelab.bench import egl, measure, vizdoom_peer
+from mazelab.bench import agreement, egl, measure, vizdoom_peer
 from mazelab.cli.arguments import TASK_HELP
 from mazelab.cli.main import Runner
 from mazelab.cli.tables import print_table
@@ -105,17 +105,19 @@ def _measure(args: argparse.Namespace) -> dict[str, Any]:
     record: dict[str, Any] = {"setup": title, "samples": samples}
     if choice.name == "egl":
         sizes = [n for n in (_GPU_SIZES if is_gpu else _SOFTWARE_SIZES) if n <= 4 * count]
-        record["egl"] = _of_egl(env | {"num_envs": count}, sorted({count, *sizes}), seconds)
+        sizes, device = sorted({count, *sizes}), choice.devices[0].index
+        record["egl"] = _of_egl(env | {"num_envs": count}, device, sizes, seconds)
     return record
 
 
-def _of_egl(env: dict[str, Any], sizes: list[int], seconds: float) -> dict[str, Any]:
+def _of_egl(env: dict[str, Any], device: int, sizes: list[int], seconds: float) -> dict[str, Any]:
+    errors = agreement.compare(env, device)
     rates = egl.rates(env, sizes, seconds)
     steps = max(round(rates[env["num_envs"]] * seconds / env["num_envs"]), 1)
     figures: dict[str, dict[Any, float]] = {
         "Steps per second, by batch size": rates,
         "Milliseconds of a step, by phase": egl.phases(env, steps),
-        **{f"Against the CPU, {kind} frames": e for kind, e in egl.agreement(env).items()},
+        **{f"Against the CPU, {kind} frames": e for kind, e in errors.items()},
     }
     for title, rows in figures.items():
         columns = {name: [value] for name, value in rows.items()}

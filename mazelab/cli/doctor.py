@@ -46,7 +46,7 @@ def _describe_setup(cache_dir: Path, renderers: list[str]) -> Iterator[tuple[str
         gpus = visible_gpus(egl_devices())
         for device in egl_devices():
             use = f"device={gpus.index(device)}" if device in gpus else "software"
-            yield f"EGL device {device.index}", f"{device.renderer} ({use})"
+            yield f"EGL device {device.index}", f"{device.error or device.renderer} ({use})"
         renderers.append("egl")
     except RendererError as error:
         yield "EGL", str(error)

@@ -1,16 +1,17 @@
 """Step a batch and draw it: the one place where the simulation and a renderer meet.
 
 On the CPU, a thread draws each env straight after stepping it, while its state is in the cache.
-A GPU draws the whole batch once the threads have stepped it.
+For a GPU the thread only lists what is in view, and the whole batch is drawn afterwards.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from mazelab.bound import Bound, call
 from mazelab.jit import kernel
-from mazelab.render.cpu.lanes import fetch_add
+from mazelab.jit.memory import fetch_add
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.passes import Outputs, Passes, draw_frame, outputs_of
 from mazelab.render.renderer import Frames, Renderer
@@ -35,6 +36,7 @@ class Stepper:
     def __init__(self, simulation: Simulation, renderer: Renderer, threads: int = 1) -> None:
         self.simulation, self.renderer = simulation, renderer
         self._cpu = renderer if isinstance(renderer, CpuRenderer) else None
+        self._gpu: Any = None if self._cpu else renderer  # an `EglRenderer`, which needs moderngl
         self._pool = ThreadPool(threads - 1)
         self._bound_to: tuple[object, ...] = (None,) * 4
         self._parts: dict[int, tuple[Bound, Passes]] = {}  # by thread
@@ -54,8 +56,8 @@ class Stepper:
             wait = self._share_out(envs, outputs)
             self._finish = lambda: None if wait() else self._draw_rest(envs, frames)
         else:
-            self._share_out(envs, _NO_OUTPUTS)()
-            self.renderer.start(self.simulation, envs, frames)
+            self._share_out(envs, _NO_OUTPUTS, self._gpu.begin_list(self.simulation, envs))()
+            self._gpu.start_listed(envs, frames)
             self._finish = self.renderer.finish
 
     def finish(self) -> None:
@@ -73,14 +75,18 @@ class Stepper:
         self._pool.close()
         self.renderer.close()
 
-    def _share_out(self, envs: np.ndarray, outputs: Outputs) -> Callable[[], bool]:
+    def _share_out(
+        self, envs: np.ndarray, outputs: Outputs, listing: Callable[[int], Passes] | None = None
+    ) -> Callable[[], bool]:
         """Start the pool's threads. Returns a function that helps them until all is done, and
-        returns whether every frame is complete.
+        returns whether every frame is complete. `listing` gives each thread's passes for a GPU.
         """
         rgb, depth, labels = outputs
         pixels = max(rgb.size // 3, depth.size, labels.size) + len(envs) * _PIXELS_PER_STEP
         threads = min(max(pixels // _PIXELS_PER_THREAD, 1), self._pool.count + 1)
         parts = [self._parts_of(thread) for thread in range(threads)]
+        if listing:
+            parts = [(step, listing(thread)) for thread, (step, _) in enumerate(parts)]
         counters = np.zeros((threads + 1, _COUNTERS_IN_A_ROW), np.int64)
 
         def work(thread: int) -> bool:

@@ -45,7 +45,7 @@ def kind_of(level: Level, cell: int) -> int:
 
 @inlined
 def is_open_floor(level: Level, cell: int) -> bool:
-    return level[HEADER + cell] & (KIND_MASK | 15 << EDGE_SHIFT) == FLOOR
+    return level[np.uint32(HEADER + cell)] & (KIND_MASK | 15 << EDGE_SHIFT) == FLOOR
 
 
 @inlined

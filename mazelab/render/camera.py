@@ -50,7 +50,7 @@ CAMERA = np.dtype(
         ("sky_at", "i4"),  # the row of sky at its top edge
         *((name, "i4") for name in ("level_width", "level_height")),
         ("eye_lift", "f4"),  # above the scene's eye height
-        # Only shaders need these, and EGL's draw list fills them in.
+        # Only shaders need these, and the EGL renderer fills them in.
         *((name, "u4") for name in ("level_at", "doors_at", "border", "is_firing")),
     ]
 )
@@ -90,6 +90,12 @@ def uniforms_for(config: RenderConfig, look: Look, atlas: Atlas) -> np.ndarray:
 @inlined
 def eye_height(uniforms: Record, camera: Record) -> float:
     return uniforms["eye_height"] + camera["eye_lift"]
+
+
+@inlined
+def wall_texture(uniforms: Record, camera: Record, theme: int) -> int:
+    share = (theme * camera["wall_step"] + camera["wall_start"]) >> 16 & 0xFFFF
+    return FIRST_WALL + (share * uniforms["wall_count"] >> 16)
 
 
 @inlined

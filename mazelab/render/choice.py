@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mazelab.errors import RendererError
 from mazelab.render.config import RenderConfig
 from mazelab.render.cpu.renderer import CpuRenderer
-from mazelab.render.egl.devices import Device, egl_devices, visible_gpus
+from mazelab.render.egl.devices import Device, egl_devices, find_disagreement, visible_gpus
 from mazelab.render.renderer import Renderer
 
 RENDERERS = ("auto", "cpu", "egl")
@@ -46,6 +46,8 @@ def choose(renderer: str, numbers: tuple[int, ...], pixels: int, cores: int) -> 
         return RendererChoice("cpu", str(error))
     if not gpus:
         return RendererChoice("cpu", "EGL offers only software rendering, which is slower")
+    if fault := gpus[0].error or find_disagreement(gpus[0].index):
+        return RendererChoice("cpu", f"GPU 0 failed its check ({fault})")
     return RendererChoice("egl", "there is a GPU, a large batch and few cores", (gpus[0],))
 
 
@@ -65,23 +67,30 @@ def _has_gpu_nodes() -> bool:
 def _requested(numbers: tuple[int, ...]) -> tuple[Device, ...]:
     devices = egl_devices()
     gpus = visible_gpus(devices)
-    software = [device for device in devices if not device.is_hardware]
-    if not numbers and gpus:
-        return (gpus[0],)
+    software = [device for device in devices if not (device.is_hardware or device.error)]
+    # Without CUDA, EGL also lists display adapters that cannot draw.
+    if not numbers and (working := [gpu for gpu in gpus if not gpu.error]):
+        return (working[0],)
     if not numbers and software:
+        errors = "".join(f" GPU {n} cannot be opened: {gpu.error}." for n, gpu in enumerate(gpus))
         warnings.warn(
             f"{NO_GPU_WARNING}, so it draws in software ({software[0].renderer}), which is many "
-            'times slower than renderer="cpu". `mazelab doctor` lists the devices.',
+            f'times slower than renderer="cpu".{errors} `mazelab doctor` lists the devices.',
             RuntimeWarning,
             stacklevel=2,
         )
         return (software[0],)
     for number in numbers or (0,):
         if number >= len(gpus):
-            listed = ", ".join(f"{i} ({gpu.renderer})" for i, gpu in enumerate(gpus)) or "none"
+            listed = (
+                ", ".join(f"{i} ({gpu.error or gpu.renderer})" for i, gpu in enumerate(gpus))
+                or "none"
+            )
             setting = os.environ.get("CUDA_VISIBLE_DEVICES", "unset")
             raise RendererError(
-                f"There is no GPU {number} to draw on. GPUs that EGL can use: {listed}. "
+                f"There is no GPU {number} to draw on. GPUs that EGL lists: {listed}. "
                 f"CUDA_VISIBLE_DEVICES is {setting or 'empty'}."
             )
+        if gpus[number].error:
+            raise RendererError(f"EGL cannot open GPU {number}: {gpus[number].error}")
     return tuple(gpus[number] for number in numbers)

@@ -9,7 +9,7 @@ import numpy as np
 from mazelab.bound import Bound, Packed, unpack
 from mazelab.jit import bindable, inlined
 from mazelab.render.config import RenderConfig
-from mazelab.render.cpu.lanes import flat
+from mazelab.render.cpu.lanes import LANES, flat, repeated, store_rgb
 from mazelab.render.looks.pictures import picture
 from mazelab.render.passes import bind_pass
 from mazelab.sim.rng import hash_at
@@ -80,8 +80,12 @@ def _draw_border(rgba: int, thickness: int, rgb: np.ndarray) -> None:
     for row in range(thickness, height - thickness + 1):
         start = 0 if row == thickness else row * width - sideways
         end = height * width if row == height - thickness else row * width + sideways
-        for at in range(np.uint32(3 * start), np.uint32(3 * end), np.uint32(3)):
-            pixels[at], pixels[at + 1], pixels[at + 2] = rgba, rgba >> 8, rgba >> 16
+        while end - start >= LANES:
+            store_rgb(pixels, 3 * start, repeated(rgba))
+            start += LANES
+        for pixel in range(start, end):
+            for channel in range(3):
+                pixels[np.uint32(3 * pixel + channel)] = rgba >> 8 * channel
 
 
 @bindable

@@ -8,8 +8,8 @@ from mazelab.jit import inlined, inner
 from mazelab.level import plan
 from mazelab.level.layout import DOOR_COUNT, DOOR_H, DOOR_WORDS, HEADER, WIDTH, cell_count, kind_of
 from mazelab.level.plan import CELL
-from mazelab.render.atlas import FIRST_WALL, PLAIN_DOOR
-from mazelab.render.camera import NEAR, eye_height
+from mazelab.render.atlas import PLAIN_DOOR
+from mazelab.render.camera import NEAR, eye_height, wall_texture
 from mazelab.render.renderer import CLASS_FENCE, CLASS_LOCKED_DOOR, CLASS_WALL
 from mazelab.scene import SHAPES
 from mazelab.sim.movement.collision import DOOR_GAP
@@ -90,7 +90,7 @@ def list_panels(
         count += _is_in_view(uniforms, camera, panel)
 
     doors = level[HEADER + 2 * cell_count(level) :]
-    for number in range(level[DOOR_COUNT]):
+    for number in range(0 if agent["has_only_plain_doors"] else level[DOOR_COUNT]):
         cell, style = (
             doors[np.uint32(DOOR_WORDS * number)],
             doors[np.uint32(DOOR_WORDS * number + 1)],
@@ -128,8 +128,7 @@ def _make_wall(uniforms: Record, camera: Record, wall: Record, panel: Record) ->
     panel["top"] = panel["tall"] = wall["height"] or uniforms["wall_height"]
     panel["role"] = OTHER_WALL if wall["height"] else FULL_WALL
     panel["label"], panel["repeats"] = CLASS_WALL, max(int(length + 0.5), 1)
-    share = (wall["theme"] * camera["wall_step"] + camera["wall_start"]) >> 16 & 0xFFFF
-    panel["texture"] = FIRST_WALL + (share * uniforms["wall_count"] >> 16)
+    panel["texture"] = wall_texture(uniforms, camera, wall["theme"])
 
     # A slanted wall's light is a mean of those of the two faces of a cell that it lies between.
     side = panel["ahead"] * panel["span_right"] - panel["right"] * panel["span_ahead"]

@@ -49,8 +49,8 @@ def begin_episode(world: World, env: int, rules: Record, scratch: np.ndarray) ->
 
     placement.add_entities(agent, level, entities, rules, scratch)
     agent["variant"] = randint(agent, rules["variant_count"]) if rules["variant_count"] > 1 else 0
-    misfit = placement.draw_places(agent, level, entities, rules, scratch, np.bool_(False))
-    _draw_looks(agent, entities, rules, np.bool_(False))
+    misfit = placement.draw_places(agent, level, entities, rules, scratch, False)
+    _draw_looks(agent, entities, rules, False)
     misfit = max(misfit, begin_trial(world, env, rules, scratch))
     agent["has_respawned"] = False
     return misfit
@@ -67,8 +67,8 @@ def begin_trial(world: World, env: int, rules: Record, scratch: np.ndarray) -> i
         entity["is_present"] = starts_present and is_in_variant(agent, rules, entity)
         entity["is_touched"] = entity["events"] = entity["arrival_tick"] = 0
     placement.move_pickups(agent, level, entities, rules, scratch)
-    misfit = placement.draw_places(agent, level, entities, rules, scratch, np.bool_(True))
-    _draw_looks(agent, entities, rules, np.bool_(True))
+    misfit = placement.draw_places(agent, level, entities, rules, scratch, True)
+    _draw_looks(agent, entities, rules, True)
 
     x, y = placement.draw_spawn(agent, level, entities, rules, scratch)
     agent["x"], agent["y"], agent["spawn_tick"], agent["has_respawned"] = x, y, agent["tick"], True

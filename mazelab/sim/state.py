@@ -46,6 +46,7 @@ AGENT = np.dtype(
         *((name, "<i4") for name in ("task", "level", "level_size", "tick", "status")),
         *((name, "<i4") for name in ("entity_count", "pickups", "bins_visited")),
         ("wall_count", "<i4"),  # The free-standing walls come first among the entities.
+        ("has_only_plain_doors", "<i4"),  # If so, a renderer need not look for barred ones.
         ("goal_cell", "<i4"),  # or NONE
         ("has_own_map", "<i4"),  # The level was given for this episode, with this `Plan.offset`.
         ("map_offset", "<i2", 2),
@@ -59,7 +60,6 @@ AGENT = np.dtype(
         # The next episode.
         ("next_task", "<i4"),
         ("next_level", "<i4"),  # or NONE, to draw one
-        ("unused", "<i4"),
     ]
 )
 ENTITY = np.dtype(
@@ -145,9 +145,10 @@ def _widen(array: np.ndarray, width: int) -> np.ndarray:
         return array
     shape = len(array), width + width // 8
     pages = mmap.mmap(-1, shape[0] * shape[1] * array.itemsize, access=mmap.ACCESS_COPY)
-    if shape[1] * array.itemsize > 4 * mmap.PAGESIZE:
-        with contextlib.suppress(AttributeError, OSError):  # Only Linux has huge pages to refuse.
-            pages.madvise(mmap.MADV_NOHUGEPAGE)
+    # Huge pages speed up a large batch's steps, but they would fill in the ends of long rows.
+    is_long = shape[1] * array.itemsize > 4 * mmap.PAGESIZE
+    with contextlib.suppress(AttributeError, OSError):  # Only Linux takes this advice.
+        pages.madvise(mmap.MADV_NOHUGEPAGE if is_long else mmap.MADV_HUGEPAGE)
     wider = np.frombuffer(pages, array.dtype).reshape(shape)
     for old, new in zip(array.view(np.uint8), wider.view(np.uint8), strict=True):
         used = len(old.tobytes().rstrip(b"\0"))

@@ -7,8 +7,9 @@ import numpy as np
 
 from mazelab.bound import Packed, unpack
 from mazelab.jit import bindable, inlined, inner, kernel
-from mazelab.level.layout import DOOR_COUNT, WIDTH
-from mazelab.level.plan import CELL
+from mazelab.jit.memory import prefetch
+from mazelab.level.layout import DOOR_COUNT, HEADER, WIDTH, cell_at, door
+from mazelab.level.plan import CELL, PLAIN
 from mazelab.sim.actions import FIRE, LOOK_DOWN, SWITCH
 from mazelab.sim.cues import update_cue
 from mazelab.sim.doors import slide_doors
@@ -16,7 +17,7 @@ from mazelab.sim.effects import schedule
 from mazelab.sim.episode import begin_episode, begin_trial
 from mazelab.sim.movement.collision import RADIUS, slide_along_walls
 from mazelab.sim.movement.rolling import BALL_RADIUS, roll
-from mazelab.sim.movement.walking import look_down, walk
+from mazelab.sim.movement.walking import NO_HEADING, Heading, look_down, walk
 from mazelab.sim.rng import switch_tv
 from mazelab.sim.state import (
     BIN,
@@ -61,6 +62,9 @@ def start_envs(
         agent = world.agents[env]
         agent["level"], agent["tick"] = starts[k, 0], starts[k, 1]
         agent["task"], agent["next_level"] = agent["next_task"], NONE
+        level, agent["has_only_plain_doors"] = world.levels[env], True
+        for number in range(level[DOOR_COUNT]):
+            agent["has_only_plain_doors"] &= door(level, number)[1] == PLAIN
         misfit = begin_episode(world, env, rules[agent["task"]], scratch)
         if misfit != NONE:
             return env, misfit
@@ -77,8 +81,22 @@ def step_envs(world: World, steps: Steps, scratch: np.ndarray) -> None:
 @bindable
 def step_env(packed: Packed, env: int) -> int:
     world, steps, scratch = unpack(packed)
+    _prefetch_state(world, min(env + 1, len(world.agents) - 1))
     step_if_due(world, env, steps, scratch)
     return 0
+
+
+@inlined
+def _prefetch_state(world: World, env: int) -> None:
+    """Ask for what the next env's step reads, which in a large batch has left the cache."""
+    agent, level = world.agents[env], world.levels[env]
+    here = HEADER + cell_at(level, agent["x"], agent["y"])
+    for row in range(-1, 2):
+        prefetch(level, here + row * level[WIDTH])
+    prefetch(world.entities[env], 0)
+    prefetch(world.openings[env], 0)
+    prefetch(world.visited[env], _bin_of(world, env) >> 3)
+    prefetch(level, len(level))  # the header of the level after it
 
 
 @inner
@@ -118,10 +136,10 @@ def _step(
         switch_tv(agent)
     has_moving_doors = level[DOOR_COUNT] > 0 and not rules["redraw_doors"]
 
-    reward = rules["step_reward"]
+    reward, heading = rules["step_reward"], NO_HEADING
     for _ in range(ticks):
         agent["tick"] += 1
-        _move(world, env, rules, control)
+        heading = _move(world, env, rules, control, heading)
         if has_moving_doors and slide_doors(agent, level, world.openings[env], world.holds[env]):
             reward += rules["door_reward"]
         if agent["pending"] == NOTHING:
@@ -148,26 +166,31 @@ def _step(
 
 
 @inlined
-def _move(world: World, env: int, rules: Record, control: np.ndarray) -> None:
+def _move(world: World, env: int, rules: Record, control: np.ndarray, heading: Heading) -> Heading:
     agent, level, openings = world.agents[env], world.levels[env], world.openings[env]
     x, y = agent["x"], agent["y"]
     if control[LOOK_DOWN]:
         look_down(agent, np.float64(control[LOOK_DOWN]))
     if rules["rolls"]:
-        roll(agent, level, openings, control, rules["ball"])
+        heading = roll(agent, level, openings, control, rules["ball"], heading)
     else:
-        walk(agent, level, openings, control)
+        heading = walk(agent, level, openings, control, heading)
     if agent["wall_count"]:
         walls = world.entities[env, : agent["wall_count"]]
         radius = BALL_RADIUS if rules["rolls"] else RADIUS
         slide_along_walls(agent, level, openings, walls, radius, x, y)
+    return heading
+
+
+@inlined
+def _bin_of(world: World, env: int) -> int:
+    agent, bins_across = world.agents[env], world.levels[env, WIDTH] * CELL // BIN + 1
+    return int(agent["y"]) // BIN * bins_across + int(agent["x"]) // BIN
 
 
 @inner
 def _report(world: World, env: int, reward: float, outcome: Record) -> None:
-    agent = world.agents[env]
-    bins_across = world.levels[env, WIDTH] * CELL // BIN + 1
-    here = int(agent["y"]) // BIN * bins_across + int(agent["x"]) // BIN
+    agent, here = world.agents[env], _bin_of(world, env)
     if not world.visited[env, here >> 3] >> (here & 7) & 1:
         world.visited[env, here >> 3] |= 1 << (here & 7)
         agent["bins_visited"] += 1

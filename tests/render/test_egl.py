@@ -1,5 +1,7 @@
 import concurrent.futures
 import functools
+import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -12,9 +14,10 @@ import pytest
 
 from helpers import assert_same, make, make_vec, play, python, require, unavailable
 from mazelab import RendererError
+from mazelab.bench import agreement
 from mazelab.render import choice
 from mazelab.render.config import RenderConfig
-from mazelab.render.egl import probe
+from mazelab.render.egl import devices, probe
 from mazelab.render.egl.devices import Device, egl_devices, visible_gpus
 from render.stage import draw
 
@@ -91,6 +94,47 @@ def test_the_users_own_context_stays_current(egl):
     theirs.release()
 
 
+def test_moderngls_default_context_stays_the_users(egl, monkeypatch):
+    import moderngl
+
+    monkeypatch.setattr(moderngl._store, "default_context", theirs := object())
+    monkeypatch.setattr("mazelab.render.egl.context._spares", {})
+    with make(renderer=egl, width=16, height=16) as env:
+        env.reset()
+        assert moderngl.get_context() is theirs
+
+
+def test_a_barrier_parts_each_chunks_copy_from_the_next_ones_drawing(egl, monkeypatch):
+    """Software Mesa runs commands in order, so only their sequence can show this."""
+    monkeypatch.setattr("mazelab.render.egl.pipeline._CHUNK_FRAMES", 2)
+    names, made = ("run", "memory_barrier", "copy_buffer"), []
+
+    def record(frame, event, function):
+        if event == "c_call" and "moderngl" in frame.f_globals["__name__"]:
+            made.append(function.__name__)
+
+    with make_vec(count=4, renderer=egl, width=16, height=16) as envs:
+        envs.reset(seed=0)
+        batch = envs._backend.batches[0]
+        batch.simulation.world.agents["pitch"] = 0.3
+        for profile in (record, None):
+            batch.stepper.renderer._context.start(functools.partial(sys.setprofile, profile))
+            batch.stepper.renderer._context.wait()
+            envs.step(np.zeros(4, int))
+    order = [name for name, _ in itertools.groupby(name for name in made if name in names)]
+    assert order == ["memory_barrier", "run", "memory_barrier", "copy_buffer"] * 2
+
+
+def test_threads_list_the_same_frames_as_one_does(egl):
+    def frames(threads):
+        options = {"width": 16, "height": 12, "num_levels": 8, "action_set": "popart"}
+        with make_vec("Dense1", 600, renderer=egl, num_threads=threads, **options) as envs:
+            envs.reset(seed=0)
+            return [envs.step((np.arange(600) + step) % 15)[0] for step in range(4)]
+
+    assert_same(frames(2), frames(1))
+
+
 def test_drawing_goes_on_beside_a_window(egl):
     require("pygame")
     if not shutil.which("xvfb-run"):
@@ -139,6 +183,7 @@ def test_without_a_driver_the_error_says_what_to_install():
     no_drivers = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "/nonexistent.json"}
     result = python("-c", script, check=False, env=no_drivers)
     assert "RendererError: EGL is not available" in result.stderr and "libegl1" in result.stderr
+    assert "needs the loaders and also NVIDIA_DRIVER_CAPABILITIES" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -166,7 +211,7 @@ def test_the_probe_never_opens_a_hidden_gpu(has_cuda, setting, expected, monkeyp
 
     monkeypatch.setattr(probe, "list_devices", lambda: listed)
     monkeypatch.setattr(probe, "open_context", open_context)
-    usable = probe.usable_devices(setting)
+    usable = probe.probe_devices(setting)
     assert sorted(opened) == [device.index for device in usable] == expected
     assert sorted(probe.allowed_gpus(usable, setting)) == usable[:-1]
 
@@ -175,6 +220,7 @@ def test_the_probe_never_opens_a_hidden_gpu(has_cuda, setting, expected, monkeyp
 def machine(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(choice, "_has_gpu_nodes", lambda: True)
+    monkeypatch.setattr(choice, "find_disagreement", lambda index: "")
     return lambda *devices: monkeypatch.setattr(choice, "egl_devices", lambda: devices)
 
 
@@ -185,6 +231,50 @@ def test_auto_takes_only_a_real_gpu_and_only_for_a_large_batch(machine):
     assert choice.choose("auto", (), 10**8, cores=2).devices == (GPUS[1],)
     assert choice.choose("auto", (), 84 * 84, cores=2).name == "cpu"
     assert choice.choose("auto", (), 10**8, cores=64).name == "cpu"
+
+
+def test_auto_passes_over_a_gpu_whose_frames_are_wrong(machine, monkeypatch):
+    machine(*GPUS)
+    monkeypatch.setattr(choice, "find_disagreement", {GPUS[1].index: "its frames differ"}.get)
+    chosen = choice.choose("auto", (), 10**8, cores=2)
+    assert chosen.name == "cpu" and "its frames differ" in chosen.reason
+
+
+def test_the_check_of_a_gpu_notices_wrong_pixels(egl, monkeypatch):
+    from mazelab.render.egl.pipeline import Pipeline
+
+    def read_others(self, frames, read=Pipeline.read):
+        read(self, frames)
+        frames["rgb"][:2] = frames["rgb"][2:4]
+
+    monkeypatch.setattr(Pipeline, "read", read_others)
+    assert "level frames differ" in agreement.check(egl_devices()[0].index)
+
+
+@pytest.mark.slow
+def test_the_check_of_a_gpu_passes_a_sound_device_and_reports_a_failure(egl):
+    assert devices.find_disagreement(egl_devices()[0].index) == ""
+    assert "Cannot open EGL device 63" in devices.find_disagreement(63)
+
+
+def test_a_gpu_that_cannot_be_opened_keeps_its_number_and_its_error(machine, monkeypatch):
+    def open_context(index):
+        if index == GPUS[1].index:
+            raise RuntimeError("out of memory")
+        return types.SimpleNamespace(info={"GL_RENDERER": GPUS[index].renderer}, release=list)
+
+    monkeypatch.setattr(probe, "list_devices", lambda: GPUS)
+    monkeypatch.setattr(probe, "open_context", open_context)
+    machine(*probe.probe_devices(None))
+    assert choice.choose("egl", (1,), 1, cores=1).devices == (GPUS[2],)
+    assert "out of memory" in choice.choose("auto", (), 10**8, cores=2).reason
+    with pytest.raises(RendererError, match="cannot open GPU 0: out of memory"):
+        choice.choose("egl", (0,), 1, cores=1)
+
+    alone = types.SimpleNamespace(returncode=0, stdout=json.dumps(probe.probe_devices("0")))
+    monkeypatch.setattr(devices, "_run_python", lambda *_, **__: alone)
+    with pytest.raises(RendererError, match=r"device 1 cannot be opened \(out of memory"):
+        devices._probed.__wrapped__("0")
 
 
 def test_drawing_in_software_gives_a_warning(machine):

@@ -6,6 +6,7 @@ import numpy as np
 
 from mazelab.bound import Packed, unpack
 from mazelab.jit import bindable, inlined
+from mazelab.jit.memory import prefetch
 from mazelab.level.layout import HEADER, WIDTH, Level, cell_at, cell_count
 from mazelab.render.atlas import CEILING
 from mazelab.render.cpu import spans, textures
@@ -21,7 +22,6 @@ from mazelab.render.cpu.lanes import (
     load_rgb,
     lowest,
     permute,
-    prefetch,
     repeated,
     store,
     store_rgb,
@@ -115,7 +115,6 @@ def _prefetch_state(world: World, env: int) -> None:
     for line in range(-4, 5):
         prefetch(level, here + line * LANES)
         prefetch(level, here + line * LANES + cells)
-        prefetch(level, HEADER + 2 * cells + (line + 4) * LANES)
     prefetch(world.openings[env], 0)
     prefetch(world.openings[env], LANES)
     prefetch(world.entities[env], 0)

@@ -13,7 +13,7 @@ from mazelab.render.config import RenderConfig
 from mazelab.render.cpu import columns, pitched
 from mazelab.render.cpu.lanes import LANES
 from mazelab.render.cpu.traced import binding as traced
-from mazelab.render.cpu.view import fan_for, scratch_for, view_for
+from mazelab.render.cpu.view import band_for, scratch_for, view_for
 from mazelab.render.panels import panel_limit
 from mazelab.render.passes import Passes, bind_pass, outputs_of
 from mazelab.render.renderer import Frames, Renderer
@@ -80,7 +80,7 @@ class CpuRenderer(Renderer):
         if self._needs & {"depth", "segmentation"}:
             passes.append(bind_pass(columns.draw_geometry, *fixed))
         if "pitch" in self._needs:
-            passes.append(bind_pass(pitched.draw, *fixed, fan_for(config)))
+            passes.append(bind_pass(pitched.draw, *fixed, band_for(config, view)))
         return passes
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mazelab.jit import inlined
+from mazelab.jit.memory import prefetch
 from mazelab.render.atlas import INSET, PICTURE_SHRINK
 from mazelab.render.camera import eye_height
 from mazelab.render.cpu import textures
@@ -21,7 +22,6 @@ from mazelab.render.cpu.lanes import (
     look_up_rising,
     lowest,
     new_block,
-    prefetch,
     repeated,
     store,
     store_transposed,
@@ -62,8 +62,8 @@ def _span(
     wide, high = textures.side_for(pixels_wide, size), textures.side_for(pixels_tall, size)
     per_row = high * (1 - 2 * INSET) / pixels_tall
     return Span(
-        where(is_seen, _round_up(top_edge, height), height),
-        where(is_seen, _round_up(top_edge + pixels_tall, height), 0),
+        where(is_seen, round_up(top_edge, height), height),
+        where(is_seen, round_up(top_edge + pixels_tall, height), 0),
         where(is_seen, texture_at + textures.column_at(size, wide, high, u), 0),
         high,
         high * INSET - top_edge * per_row,
@@ -72,8 +72,9 @@ def _span(
 
 
 @inlined
-def _round_up(row: Lanes, height: int) -> Lanes:
-    return height - to_int(clamp(height - row, 0.0, height))
+def round_up(value: Lanes, most: int) -> Lanes:
+    """To a whole number from 0 to `most`."""
+    return most - to_int(clamp(most - value, 0.0, most))
 
 
 @inlined

@@ -1,10 +1,11 @@
-"""What level and pitched frames do alike. Both are drawn in strips of 16 columns."""
+"""What the CPU's kernels share, most of it for strips of 16 columns."""
 
 import numpy as np
 
 from mazelab.jit import inlined, inner
+from mazelab.jit.memory import prefetch
 from mazelab.render.camera import FLOOR_SHARPNESS, aim, eye_height
-from mazelab.render.cpu.lanes import LANES, Lanes, dim, prefetch
+from mazelab.render.cpu.lanes import LANES, Lanes, dim
 from mazelab.render.cpu.view import Scratch, View
 from mazelab.render.panels import list_panels
 from mazelab.render.renderer import SKY_DEPTH

@@ -22,6 +22,17 @@ _ROW = np.dtype(
         *((name, "i4") for name in ("last", "shift", "copy_at", "light")),
     ]
 )
+# A flat piece of wall or door. Fields that end in `right` or `ahead` multiply that part of a ray.
+_FACE = np.dtype(
+    [
+        *((name, "f4") for name in ("edge_right", "edge_ahead")),  # the ray along its left edge
+        *((name, "f4") for name in ("nearness_right", "nearness_ahead", "gap")),  # from the eye
+        *((name, "f4") for name in ("along_eye", "along_right", "along_ahead")),  # x or y on it
+        ("light", "f4"),
+        *((name, "i4") for name in ("texture_at", "picture", "label")),
+        *((name, "i4") for name in ("first_row", "end_row")),  # within the band
+    ]
+)
 SLOPES, SKY_OFFSETS = range(2)
 
 
@@ -50,11 +61,18 @@ class Scratch(NamedTuple):
     rows_lift: np.ndarray  # the one `eye_lift` that they were aimed with
 
 
-class Fan(NamedTuple):
-    """What a thread needs besides, for pitched frames."""
+class Band(NamedTuple):
+    """What a thread needs besides, for pitched frames. They are drawn LANES rows at a time."""
 
-    walls: np.ndarray  # a word for each ray of a full turn; the middle one looks straight ahead
-    rows: np.ndarray  # _ROW
+    rows: np.ndarray  # _ROW, for the whole frame
+    slopes: np.ndarray  # as in `View.columns`, with LANES to spare
+    fan: np.ndarray  # a word for each ray
+    faces: np.ndarray  # _FACE
+    runs: np.ndarray  # for each face, its first column in each row of the band, and then its ends
+    # For each of the band's pixels:
+    places: np.ndarray  # where in the atlas its texel is
+    lights: np.ndarray  # its light and its class
+    depths: np.ndarray
 
 
 def view_for(config: RenderConfig, look: Look, atlas: Atlas, billboards: np.ndarray) -> View:
@@ -83,9 +101,19 @@ def scratch_for(config: RenderConfig, panel_limit: int) -> Scratch:
     )
 
 
-def fan_for(config: RenderConfig) -> Fan:
-    rays = 2 * (math.ceil(4 * RAYS_PER_COLUMN * config.intrinsics[0]) + LANES)
-    return Fan(np.zeros(rays, np.int32), np.zeros(config.height, _ROW))
+def band_for(config: RenderConfig, view: View) -> Band:
+    rays = 2 * (math.ceil(4 * RAYS_PER_COLUMN * config.intrinsics[0]) + LANES + 1)
+    pixels = (view.columns.shape[1] + 1) * LANES
+    return Band(
+        rows=np.zeros(config.height, _ROW),
+        slopes=np.pad(view.columns[SLOPES], (0, LANES), "edge"),
+        fan=np.zeros(rays, np.int32),
+        faces=np.zeros(rays, _FACE),
+        runs=aligned_zeros(2 * rays * LANES, np.int32),
+        places=aligned_zeros(pixels, np.int32),
+        lights=aligned_zeros(pixels, np.int32),
+        depths=aligned_zeros(pixels, np.float32),
+    )
 
 
 def aligned_zeros(count: int, dtype: type) -> np.ndarray:

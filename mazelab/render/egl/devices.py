@@ -11,33 +11,55 @@ from mazelab.render.egl import probe
 from mazelab.render.egl.probe import Device, allowed_gpus
 
 _ADVICE = (
-    "It needs Linux, `pip install moderngl`, and an EGL driver: your GPU's own (in a container, "
-    "NVIDIA_DRIVER_CAPABILITIES=all), or Mesa's (on Debian or Ubuntu, `apt install libegl1 "
-    'libopengl0 libgl1-mesa-dri`). renderer="cpu" needs none of them.'
+    "It needs Linux, `pip install moderngl`, the loaders (on Debian or Ubuntu, `apt install "
+    "libegl1 libopengl0`) and a driver: your GPU's own, or Mesa's (`libgl1-mesa-dri`). An NVIDIA "
+    'container needs the loaders and also NVIDIA_DRIVER_CAPABILITIES=all. renderer="cpu" needs '
+    "none of them."
 )
 
 
 def egl_devices() -> tuple[Device, ...]:
-    """The devices that can draw, apart from hidden GPUs. Raises if there are none."""
+    """The devices, apart from hidden GPUs. Raises if none of them can draw."""
     return _probed(os.environ.get("CUDA_VISIBLE_DEVICES"))
 
 
 @functools.cache
-def _probed(setting: str | None) -> tuple[Device, ...]:
+def find_disagreement(index: int) -> str:
+    """What is wrong with a device's frames beside the CPU's, or "" if nothing is.
+
+    They are drawn in another process, so this one survives a driver's crash and can still fork.
+    """
+    try:
+        result = _run_python("-m", "mazelab.bench.agreement", str(index), timeout=300)
+    except subprocess.TimeoutExpired:
+        return "the driver hangs"
+    if result.returncode == 0:
+        return ""
+    return (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
+
+
+def _run_python(*arguments: str, timeout: float) -> subprocess.CompletedProcess[str]:
     # The driver would renumber its GPUs if it saw the setting.
     hidden = ("CUDA_VISIBLE_DEVICES", "GLCONTEXT_DEVICE_INDEX")
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
-    command = [sys.executable, "-P", probe.__file__, json.dumps(setting)]
+    command = [sys.executable, "-P", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
+
+
+@functools.cache
+def _probed(setting: str | None) -> tuple[Device, ...]:
     try:
-        result = subprocess.run(
-            command, env=environment, capture_output=True, text=True, timeout=60
-        )
+        result = _run_python(probe.__file__, json.dumps(setting), timeout=60)
     except subprocess.TimeoutExpired:
         raise RendererError(f"EGL is not available: the driver hangs. {_ADVICE}") from None
-    if result.returncode == 0 and (found := json.loads(result.stdout.splitlines()[-1])):
-        return tuple(Device(*device) for device in found)
-    lines = result.stderr.strip().splitlines() if result.returncode else []
-    reason = lines[-1] if lines else "no visible device can open an OpenGL 4.3 context"
+    if result.returncode:
+        reasons = result.stderr.strip().splitlines()[-1:]
+    else:
+        found = tuple(Device(*device) for device in json.loads(result.stdout.splitlines()[-1]))
+        if not all(device.error for device in found):
+            return found
+        reasons = [f"device {device.index} cannot be opened ({device.error})" for device in found]
+    reason = ", ".join(reasons) or "no visible device can open an OpenGL 4.3 context"
     raise RendererError(f"EGL is not available: {reason}. {_ADVICE}")
 
 

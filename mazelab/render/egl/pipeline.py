@@ -7,25 +7,13 @@ import moderngl
 import numpy as np
 
 from mazelab.errors import RendererError
-from mazelab.render.atlas import PADDING, atlas_for
-from mazelab.render.camera import uniforms_for
+from mazelab.render.atlas import PADDING
 from mazelab.render.config import RenderConfig
 from mazelab.render.egl.buffers import FlatTexture, LevelTexture, ReadBuffer, bound_texture
-from mazelab.render.egl.draw_list import (
-    BANDS,
-    HAS_PANELS,
-    IS_PITCHED,
-    KINDS,
-    TILE_PIXELS,
-    draw_list_for,
-    fill,
-    queue_tiles,
-)
+from mazelab.render.egl.draw_list import BANDS, HAS_PANELS, IS_PITCHED, KINDS, DrawList, queue_tiles
 from mazelab.render.egl.shaders import GROUP, TEXTURES, compile_shader
-from mazelab.render.looks.base import Look
 from mazelab.render.overlays import border_width, paint_flash
 from mazelab.render.renderer import Frames
-from mazelab.sim.simulation import Simulation
 
 WORDS_PER_QUAD = {"rgb": 3, "depth": 4, "segmentation": 1}  # A quad is four pixels.
 
@@ -38,21 +26,12 @@ class Pipeline:
     """For one simulation. Call every method on the context's thread."""
 
     def __init__(
-        self,
-        gl: moderngl.Context,
-        simulation: Simulation,
-        config: RenderConfig,
-        look: Look,
-        outputs: set[str],
+        self, gl: moderngl.Context, draw_list: DrawList, config: RenderConfig, outputs: set[str]
     ) -> None:
-        self.simulation, self.outputs = simulation, outputs
-        self._gl, self._atlas = gl, atlas_for(config, look)
-        self._uniforms = uniforms_for(config, look, self._atlas)
-        self._billboards: np.ndarray | None = None
+        self._gl, self.draw_list, self.outputs = gl, draw_list, outputs
         self._texel_count = 0  # on the device
         self._width, self._pixels = config.width, config.width * config.height
-        count = len(simulation.world.agents)
-        self._quads, tiles = math.ceil(self._pixels / 4), math.ceil(self._pixels / TILE_PIXELS)
+        self._quads, (count, tiles) = math.ceil(self._pixels / 4), draw_list.arrays.kinds.shape
         frame_bytes = 4 * self._quads * sum(WORDS_PER_QUAD[name] for name in outputs)
         self._chunk = max(min(count, _CHUNK_FRAMES, _CHUNK_BYTES // frame_bytes), 1)
         self._chunk = min(self._chunk, _MOST_GROUPS // tiles)
@@ -63,7 +42,6 @@ class Pipeline:
             "BORDER_WIDTH": border_width(config),
         }
         self._shaders: dict[tuple[str, int], moderngl.ComputeShader] = {}
-        self._list = draw_list_for(count, tiles, room=4 * count)
         self._tiles = np.zeros(count * tiles + 1, np.int32)
 
         self._hits = bound_texture(gl, TEXTURES.index("hits"), (self._width, self._chunk), 4)
@@ -85,24 +63,19 @@ class Pipeline:
 
     def upload(self, envs: np.ndarray) -> None:
         """Levels and textures stay on the device. Each step sends cameras, doors and panels."""
-        simulation, arrays, self._count = self.simulation, self._arrays, len(envs)
-        self._levels.update(simulation)
-        self._billboards = self._atlas.add_sprites(simulation.sprites, self._billboards)
-        if len(texels := self._atlas.texels) > self._texel_count:
+        listed, arrays, self._count = self.draw_list, self._arrays, len(envs)
+        self._levels.update(listed.simulation)
+        if len(texels := listed.atlas.texels) > self._texel_count:
             arrays["texels"].write(texels, max(self._texel_count - len(PADDING), 0))
             self._texel_count = len(texels)
 
-        fixed = simulation.world, envs, self._levels.starts, self._uniforms, self._billboards
-        while (counts := fill(self._list, *fixed))[0] < 0:
-            count, tiles = self._list.kinds.shape
-            self._list = draw_list_for(count, tiles, room=2 * len(self._list.panels))
-        drawn, (door_count, panel_count) = self._list, counts
-        band_starts = drawn.band_starts[: len(envs) * BANDS + 1]
+        drawn, panel_count = listed.arrays, listed.arrays.panel_count[0]
+        drawn.cameras["level_at"][: len(envs)] = self._levels.starts[envs]
         arrays["cameras"].write(drawn.cameras[: len(envs)])
-        arrays["openings"].write(drawn.openings[:door_count])
+        arrays["openings"].write(drawn.openings[: listed.door_count])
         arrays["panels"].write(drawn.panels[:panel_count])
-        arrays["band_starts"].write(band_starts)
-        arrays["band_panels"].write(drawn.band_panels[: band_starts[-1]])
+        arrays["band_starts"].write(drawn.band_starts[: len(envs)])
+        arrays["band_panels"].write(drawn.band_panels[: panel_count * BANDS])
 
         # Each chunk's tiles wait in a queue by kind, and each kind is one dispatch.
         kinds, size = drawn.kinds[: len(envs)].reshape(-1), self._chunk * drawn.kinds.shape[1]
@@ -164,6 +137,8 @@ class Pipeline:
     def _shader(self, name: str, kind: int) -> moderngl.ComputeShader:
         if (name, kind) not in self._shaders:
             flags = {"IS_PITCHED": kind & IS_PITCHED, "HAS_PANELS": kind & HAS_PANELS}
-            shader = compile_shader(self._gl, name, self._uniforms, **self._constants, **flags)
+            shader = compile_shader(
+                self._gl, name, self.draw_list.uniforms, **self._constants, **flags
+            )
             self._shaders[name, kind] = shader
         return self._shaders[name, kind]

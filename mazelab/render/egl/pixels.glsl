@@ -119,18 +119,20 @@ Pixel draw(Camera camera, int frame, uint quad, uint part) {
 #endif
     Pixel pixel = surface(camera, ray, hit, camera.sky_at + sky);
 #if HAS_PANELS
-    int band = frame * BANDS + column * BANDS / FRAME_WIDTH;
+    int band = frame * (BANDS + 1) + column * BANDS / FRAME_WIDTH;
     int end = element(band_starts, band + 1).x;
     for (int entry = element(band_starts, band).x; entry < end; entry++) {
         paint_panel(pixel, camera, element(band_panels, entry).x, ray, steepness);
     }
-#endif
     if (camera.is_firing) {
         vec4 light = unpackUnorm4x8(uint(element(flash, int(index)).x));
         pixel.colour = packUnorm4x8(unpackUnorm4x8(pixel.colour) + light);
     }
+#endif
+#if BORDER_WIDTH
     int inset = min(min(row, FRAME_HEIGHT - 1 - row), min(column, FRAME_WIDTH - 1 - column));
     if (camera.border != 0u && inset < BORDER_WIDTH) pixel.colour = camera.border & 0xFFFFFFu;
+#endif
     return pixel;
 }
 

@@ -8,6 +8,7 @@ import json
 import sys
 import uuid
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Device(NamedTuple):
     renderer: str
     cuda: int | None  # its number when CUDA_VISIBLE_DEVICES is unset
     uuid: str
+    error: str = ""  # the driver's, if it cannot open the device
 
     @property
     def is_hardware(self) -> bool:
@@ -60,28 +62,39 @@ def open_context(index: int) -> "moderngl.Context":
         "require": 430,
         "device_index": index,
     }
+    settings |= LIBRARIES
     try:
         ctypes.CDLL(LIBRARIES["libgl"])
     except OSError:
-        return moderngl.create_context(**settings, **LIBRARIES | {"libgl": "libGL.so.1"})
-    return moderngl.create_context(**settings, **LIBRARIES)
+        settings["libgl"] = "libGL.so.1"
+    # moderngl makes each new context its default one, which `get_context()` gives to the user.
+    store = getattr(moderngl, "_store", SimpleNamespace(default_context=None))
+    default = store.default_context
+    try:
+        return moderngl.create_context(**settings)
+    finally:
+        store.default_context = default
 
 
-def usable_devices(setting: str | None) -> list[Device]:
-    """A context takes memory on its GPU, so those that belong to other jobs are never opened."""
+def probe_devices(setting: str | None) -> list[Device]:
+    """Devices that cannot be opened are listed too, so that the others keep their numbers.
+
+    A context takes memory on its GPU, so those that belong to other jobs are never opened.
+    """
     listed = list_devices()
     gpus = [device for device in listed if device.is_hardware]
     if all(gpu.cuda is None for gpu in gpus):  # Without CUDA, EGL's order serves.
         gpus = [gpu._replace(cuda=number) for number, gpu in enumerate(gpus)]
-    usable = []
+    probed = []
     for device in {*allowed_gpus(gpus, setting), *(d for d in listed if not d.is_hardware)}:
         try:
             context = open_context(device.index)
-        except Exception:  # Drivers list devices that they cannot open.
+        except Exception as error:  # Drivers list devices that they cannot open.
+            probed.append(device._replace(error=str(error) or type(error).__name__))
             continue
-        usable.append(device._replace(renderer=context.info["GL_RENDERER"]))
+        probed.append(device._replace(renderer=context.info["GL_RENDERER"]))
         context.release()
-    return sorted(usable)
+    return sorted(probed)
 
 
 def list_devices() -> list[Device]:
@@ -112,4 +125,4 @@ def list_devices() -> list[Device]:
 if __name__ == "__main__":
     import moderngl  # Its absence is the error to report.
 
-    print(json.dumps(usable_devices(json.loads(sys.argv[1]))))
+    print(json.dumps(probe_devices(json.loads(sys.argv[1]))))

@@ -31,9 +31,15 @@ def _solid_box(level: Level, openings: np.ndarray, column: int, row: int) -> tup
 
 
 @inlined
+def _cell_of(position: float) -> int:
+    """A position is never negative, and an unsigned division is the quicker."""
+    return np.int64(np.uint32(int(position)) // np.uint32(CELL))  # type: ignore[return-value]
+
+
+@inlined
 def cells_under(position: float, radius: float) -> range:
     """The columns, or the rows, that a box touches."""
-    return range(int(position - radius) // CELL, int(position + radius) // CELL + 1)
+    return range(_cell_of(position - radius), _cell_of(position + radius) + 1)
 
 
 @inlined
@@ -41,6 +47,22 @@ def push_back(
     level: Level, openings: np.ndarray, x: float, y: float, dx: float, dy: float, radius: float
 ) -> tuple[float, float]:
     """Where a box's move along one axis to (x, y) ends; only the signs of dx and dy matter."""
+    left, right = _cell_of(x - radius), _cell_of(x + radius)
+    below, above = _cell_of(y - radius) * level[WIDTH], _cell_of(y + radius) * level[WIDTH]
+    if radius < CELL / 2 and (
+        layout.is_open_floor(level, below + left)
+        & layout.is_open_floor(level, below + right)
+        & layout.is_open_floor(level, above + left)
+        & layout.is_open_floor(level, above + right)
+    ):
+        return x, y  # The box touches no cells but those under its corners.
+    return _push_out_of_cells(level, openings, x, y, dx, dy, radius)
+
+
+@inner
+def _push_out_of_cells(
+    level: Level, openings: np.ndarray, x: float, y: float, dx: float, dy: float, radius: float
+) -> tuple[float, float]:
     for row in cells_under(y, radius):
         for column in cells_under(x, radius):
             cell = row * level[WIDTH] + column

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from mazelab.jit import inner
+from mazelab.jit import inlined
 from mazelab.level.layout import Level
 from mazelab.sim.actions import FORWARD, STRAFE, TURN
 from mazelab.sim.movement.collision import push_back
-from mazelab.sim.movement.walking import turn_by
+from mazelab.sim.movement.walking import Heading, heading_of, turn_by
 from mazelab.sim.state import Record
 
 BALL_RADIUS = 10.0
@@ -34,18 +34,24 @@ def make_ball(pace: float) -> tuple[float, ...]:
     return pace, *(-math.expm1(-pace * _TICK_SECONDS / each) for each in _TIME_CONSTANTS.values())
 
 
-@inner
+@inlined
 def roll(
-    agent: Record, level: Level, openings: np.ndarray, control: np.ndarray, ball: Record
-) -> None:
+    agent: Record,
+    level: Level,
+    openings: np.ndarray,
+    control: np.ndarray,
+    ball: Record,
+    heading: Heading,
+) -> Heading:
     """The ball moves before it answers its controls, as the original does."""
     turn, strafe = np.float64(control[TURN]), np.float64(control[STRAFE])
     forward = np.float64(control[FORWARD])
     if agent["tick"] <= agent["held_until"]:
-        agent["vx"] = agent["vy"] = strafe = forward = 0.0
+        agent["vx"] = agent["vy"] = 0.0
+        strafe = forward = np.float64(0)
     elif agent["z"]:
         agent["z"] = agent["eye_lift"] = 0.0
-    cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
+    _, cos, sin = heading = heading_of(agent, heading)
     ahead, right = agent["vx"] * cos + agent["vy"] * sin, agent["vx"] * sin - agent["vy"] * cos
     seconds = ball["pace"] * _TICK_SECONDS
     dx, dy = agent["vx"] * seconds, agent["vy"] * seconds
@@ -57,7 +63,7 @@ def roll(
 
     stops_x, stops_y = agent["x"] != x, agent["y"] != y
     if stops_x or stops_y:
-        head_on = math.hypot(dx * stops_x, dy * stops_y) / math.hypot(dx, dy)
+        head_on = 1.0 if stops_x and stops_y else abs(dx if stops_x else dy) / math.hypot(dx, dy)
         kept = 1 - _SPEED_LOST - _SPEED_LOST_HEAD_ON * head_on
         kept = kept if ball["pace"] == 1 else kept ** ball["pace"]
         ahead, right = ahead * kept, right * kept
@@ -73,5 +79,6 @@ def roll(
     gain = drive if forward or strafe else ball["brake"]
     ahead += (forward * speed - ahead) * gain
     right += (strafe * speed - right) * gain
-    cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
+    _, cos, sin = heading = heading_of(agent, heading)
     agent["vx"], agent["vy"] = ahead * cos + right * sin, ahead * sin - right * cos
+    return heading

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mazelab.jit import inlined, inner
+from mazelab.jit import inlined
 from mazelab.level.layout import Level
 from mazelab.sim.actions import CROUCH, FORWARD, JUMP, STRAFE, TURN
 from mazelab.sim.movement.collision import RADIUS, push_back
@@ -23,6 +23,17 @@ _JUMP_SPEED, _GRAVITY = 270.0, 800.0
 _CROUCHED_SPEED = 80.0
 CROUCH_DEPTH, CROUCH_TICKS = 14.0, 6  # The eye sinks this far in this time.
 
+Heading = tuple[float, float, float]  # a yaw, its cosine and its sine
+NO_HEADING = math.nan, 0.0, 0.0
+
+
+@inlined
+def heading_of(agent: Record, last: Heading) -> Heading:
+    """Sines are a good part of a tick, so the last ones serve until the agent turns."""
+    yaw = agent["yaw"]
+    # The two zeros are equal, but their sines differ in sign.
+    return last if yaw == last[0] and yaw != 0 else (yaw, math.cos(yaw), math.sin(yaw))
+
 
 @inlined
 def turn_by(agent: Record, angle: float) -> None:
@@ -38,15 +49,17 @@ def look_down(agent: Record, amount: float) -> None:
         agent["pitch"] = 0.0
 
 
-@inner
-def walk(agent: Record, level: Level, openings: np.ndarray, control: np.ndarray) -> None:
+@inlined
+def walk(
+    agent: Record, level: Level, openings: np.ndarray, control: np.ndarray, heading: Heading
+) -> Heading:
     turn, strafe = np.float64(control[TURN]), np.float64(control[STRAFE])
     forward = np.float64(control[FORWARD])
     turn_by(agent, -turn * TURN_PER_TICK)
     agent["turn_rate"] = -turn * TURN_PER_TICK / TICK_SECONDS
     if agent["tick"] <= agent["held_until"]:
         agent["vx"] = agent["vy"] = 0.0
-        return
+        return heading
 
     is_crouching = is_airborne = False
     if control[JUMP] or control[CROUCH] or agent["z"] or agent["crouch_ticks"]:
@@ -60,11 +73,11 @@ def walk(agent: Record, level: Level, openings: np.ndarray, control: np.ndarray)
         vx, vy = vx * kept, vy * kept
 
     if strafe != 0 or forward != 0:
-        cos, sin = math.cos(agent["yaw"]), math.sin(agent["yaw"])
+        _, cos, sin = heading = heading_of(agent, heading)
         length = math.sqrt(strafe * strafe + forward * forward)
         wish_x = (forward * cos + strafe * sin) / length
         wish_y = (forward * sin - strafe * cos) / length
-        wish_speed = TOP_SPEED * max(abs(strafe), abs(forward))
+        wish_speed: float = TOP_SPEED * max(abs(strafe), abs(forward))
         if is_crouching and not is_airborne:
             wish_speed = min(wish_speed, _CROUCHED_SPEED)
         lacking = max(wish_speed - (vx * wish_x + vy * wish_y), 0.0)
@@ -81,6 +94,7 @@ def walk(agent: Record, level: Level, openings: np.ndarray, control: np.ndarray)
         agent["y"] = push_back(level, openings, agent["x"], wanted, 0.0, vy, RADIUS)[1]
         vy = vy if agent["y"] == wanted else 0.0
     agent["vx"], agent["vy"] = np.rint(vx), np.rint(vy)
+    return heading
 
 
 @inlined

@@ -135,7 +135,7 @@ def _follow_teleports(view: View, portal: Record, here: int, search: Search) -> 
             x, y = np.float64(trigger["teleport_x"]), np.float64(trigger["teleport_y"])
             is_there = is_in_variant(view.agent, view.rules, entity)
             if is_there and is_among(entity, trigger["teleport"]):
-                x, y = place_of(entity)
+                x, y = place_of(entity)  # type: ignore[assignment]
             if can_stand(view, x, y, 0.0):
                 node = _nearest_node(x, y, across)
                 if search.came_from[node] in (_UNSEEN, _BLOCKED):

@@ -10,7 +10,7 @@ from mazelab.level.layout import DOOR_COUNT, HEIGHT, WIDTH, door
 from mazelab.level.plan import CELL, PLAIN
 from mazelab.sim.actions import CONTROL_COUNT, FORWARD, TURN
 from mazelab.sim.movement.rolling import TOP_SPEED, TURN_RATE, roll
-from mazelab.sim.movement.walking import TURN_PER_TICK
+from mazelab.sim.movement.walking import NO_HEADING, TURN_PER_TICK
 from mazelab.sim.oracle.judgement import (
     WANTED,
     WARY,
@@ -174,7 +174,7 @@ def _imagine(
             control[FORWARD] = abs(error) < _ROLL_WITHIN
         is_close = _distance(ball, waypoints[-1]) < CELL
         for _ in range(round(_MOVE_SECONDS / tick_seconds)):
-            roll(ball, view.level, view.openings, control, physics)
+            roll(ball, view.level, view.openings, control, physics, NO_HEADING)
             seconds += tick_seconds
             if is_close and _has_arrived(view, ball):
                 return seconds

@@ -11,6 +11,7 @@ from mazelab.render.cpu.lanes.arithmetic import (
     floor_power_of_two,
     highest,
     lane_numbers,
+    log2,
     lowest,
     repeated,
     square_root,
@@ -20,13 +21,11 @@ from mazelab.render.cpu.lanes.arithmetic import (
 from mazelab.render.cpu.lanes.kind import LANES, Lanes
 from mazelab.render.cpu.lanes.loads import (
     copy_to_stack,
-    fetch_add,
     flat,
     gather,
     gather_stored,
     load,
     new_block,
-    prefetch,
     store,
 )
 from mazelab.render.cpu.lanes.shuffles import (
@@ -44,7 +43,6 @@ __all__ = [
     "bits",
     "copy_to_stack",
     "dim",
-    "fetch_add",
     "flat",
     "floor_power_of_two",
     "gather",
@@ -53,11 +51,11 @@ __all__ = [
     "lane_numbers",
     "load",
     "load_rgb",
+    "log2",
     "look_up_rising",
     "lowest",
     "new_block",
     "permute",
-    "prefetch",
     "repeated",
     "square_root",
     "store",

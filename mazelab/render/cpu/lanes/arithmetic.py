@@ -9,16 +9,15 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin
 
+from mazelab.jit.memory import I32, call_llvm
 from mazelab.render.cpu.lanes.kind import (
     FLOATS,
-    I32,
     INTS,
     LANES,
     MASK,
     LanesType,
     RawInstruction,
     as_lanes,
-    call_llvm,
     common_type,
     constants,
 )
@@ -105,6 +104,17 @@ def floor_power_of_two(typing: Any, value: Any) -> Any:
         return builder.bitcast(builder.and_(builder.bitcast(lanes, exponent.type), exponent), to)
 
     return _unary(value, FLOATS, build)
+
+
+@intrinsic
+def log2(typing: Any, value: Any) -> Any:
+    """The exponent of a positive float, as a whole number."""
+
+    def build(builder: Any, lanes: Any, to: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(lanes, to), constants([23] * LANES))
+        return builder.sub(biased, constants([127] * LANES))
+
+    return _unary(value, INTS, build)
 
 
 def _of_floats(name: str) -> Any:

@@ -4,13 +4,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
+
+from mazelab.jit.memory import I32
 
 LANES = 16
 
 Lanes = Any  # for annotations: a value of `LanesType`
-I8, I32, I64 = map(ir.IntType, (8, 32, 64))
 _ELEMENTS = {types.int32: I32, types.float32: ir.FloatType(), types.boolean: ir.IntType(1)}
 
 
@@ -64,11 +64,6 @@ def common_type(*kinds: Any) -> LanesType:
     return MASK if MASK in kinds else INTS
 
 
-def call_llvm(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
 def has_feature(context: Any, feature: str) -> bool:
     return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
@@ -76,9 +71,3 @@ def has_feature(context: Any, feature: str) -> bool:
 def is_arm(context: Any) -> bool:
     """Every 64-bit ARM has NEON, though not every system lists it."""
     return context.codegen().magic_tuple()[0].startswith(("aarch64", "arm64"))
-
-
-def address(context: Any, builder: Any, kind: Any, values: Any, to: Any) -> Any:
-    """A pointer into an array. `values` begins with the array and an index."""
-    data = context.make_array(kind)(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), to.as_pointer())

@@ -7,16 +7,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from mazelab.jit.memory import I32, I64, address
 from mazelab.render.cpu.lanes.kind import (
-    I8,
-    I32,
-    I64,
     INTS,
     LANES,
     LanesType,
     RawInstruction,
-    address,
-    call_llvm,
     has_feature,
 )
 
@@ -120,26 +116,3 @@ def copy_to_stack(typing: Any, record: Any) -> Any:
         return copy
 
     return record(record), lower
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for an element's cache line ahead of its use. Any index is safe."""
-
-    def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        at = address(context, builder, array, values, I8)
-        to_read, into_level_2, as_data = I32(0), I32(2), I32(1)
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), at, to_read, into_level_2, as_data)
-
-    return types.void(array, types.intp), lower
-
-
-@intrinsic
-def fetch_add(typing: Any, counters: Any, index: Any, amount: Any) -> Any:
-    """Add to an int64 that other threads use too, and return what it was."""
-
-    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        at = address(context, builder, counters, values, I64)
-        return builder.atomic_rmw("add", at, values[2], "acq_rel")
-
-    return types.int64(counters, types.intp, types.int64), lower

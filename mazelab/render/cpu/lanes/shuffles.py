@@ -7,16 +7,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from mazelab.jit.memory import I8, I32, I64, address, call_llvm
 from mazelab.render.cpu.lanes.kind import (
-    I8,
-    I32,
-    I64,
     INTS,
     LANES,
     MASK,
-    address,
     as_lanes,
-    call_llvm,
     constants,
     has_feature,
     is_arm,
