@@ -229,8 +229,8 @@ class SingleInfo(Info):
         return self[key] if key == "touched" else super().get(key, default)
 
 
-def single_reader(outcomes: np.ndarray, tasks: Sequence[Task]) -> Callable[[], Reported]:
-    """A function that gives the newest reward, flags and info of a batch of one.
+def single_reader(outcomes: np.ndarray, tasks: Sequence[Task]) -> Callable[[bool], Reported]:
+    """A function that gives the newest reward, flags and, if asked, info of a batch of one.
 
     It runs at every step, so it reads through memoryviews, which are quicker than arrays.
     """
@@ -241,7 +241,9 @@ def single_reader(outcomes: np.ndarray, tasks: Sequence[Task]) -> Callable[[], R
     touched = outcomes["touched"][0]
     words = touched.data
 
-    def read() -> Any:
+    def read(with_info: bool) -> Any:
+        if not with_info:
+            return reward[0], terminated[0], truncated[0], None
         info = SingleInfo()
         for key, number in numbers:
             info[key] = number[0]

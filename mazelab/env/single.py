@@ -40,6 +40,9 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        return self._step(action, True)
+
+    def _step(self, action: Any, with_info: bool) -> tuple[Any, float, bool, bool, Info]:
         # This does the work of `exclusive` and `_changing` itself, which saves a sixth of a step.
         with self._lock:
             if self._needs_recovery or not self._is_running:
@@ -52,7 +55,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
                 observation = self._select(frames := new_frames(self._tasks.spaces, 1), 0)
             self._needs_recovery = True
             self._batch.step_one(control, frames)
-            reward, terminated, truncated, info = self._read()
+            reward, terminated, truncated, info = self._read(with_info)
             self._is_running, self._needs_recovery = not (terminated or truncated), False
             if self.render_mode == "human":
                 self.render()
@@ -65,7 +68,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
     @exclusive
     def _check_running(self) -> None:
         self._check_started()
-        self._is_running = not any(self._read()[1:3])
+        self._is_running = not any(self._read(False)[1:3])
         if not self._is_running:
             raise gym.error.ResetNeeded("The episode has ended. Call reset() to start another.")
 
@@ -85,7 +88,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
             self._batch.observe(frames := new_frames(self._tasks.spaces, 1))
         if self.render_mode == "human":
             self.render()
-        return self._select(frames, 0), self._read()[-1]
+        return self._select(frames, 0), self._read(True)[-1]
 
     def _unbatch(self, batch: Any) -> Any:
         return batch[0]

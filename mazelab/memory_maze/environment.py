@@ -92,14 +92,22 @@ class MemoryMazeEnv(gym.Env[Any, Any]):
         return self._convert(observation) if self._is_dict else observation, info
 
     def step(self, action: Any) -> Any:
-        result = self.maze.step(action if self._is_discrete else _convert_steering(action, ()))
-        return (self._convert(result[0]), *result[1:]) if self._is_dict else result
+        observation, *rest = self.maze.step(self._to_native(action))
+        return self._convert(observation) if self._is_dict else observation, *rest
+
+    def step_without_info(self, action: Any) -> tuple[Any, float, bool]:
+        """The observation, the reward and whether time is up, which is all that dm_env reports."""
+        observation, reward, _, truncated, _ = self.maze._step(self._to_native(action), False)
+        return self._convert(observation) if self._is_dict else observation, reward, truncated
 
     def render(self) -> Any:
         return self.maze.render()
 
     def close(self) -> None:
         self.maze.close()
+
+    def _to_native(self, action: Any) -> Any:
+        return action if self._is_discrete else _convert_steering(action, ())
 
     def _convert(self, observation: Any) -> dict[str, np.ndarray]:
         if type(observation) is dict:

@@ -48,7 +48,7 @@ class Environment(dm_env.Environment):
     def step(self, action: Any) -> TimeStep:
         if self._needs_reset:
             return self.reset()
-        observation, reward, _, self._needs_reset, _ = self.env.step(action)
+        observation, reward, self._needs_reset = self.env.step_without_info(action)
         return TimeStep(_LAST if self._needs_reset else _MID, reward, 1.0, observation)
 
     def observation_spec(self) -> Any:
