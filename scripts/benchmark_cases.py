@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import cv2
 import gymnasium as gym
 import numpy as np
 
@@ -59,25 +58,20 @@ def batch(
                 yield count
 
 
-def batch_with_own_pictures() -> Iterator[int]:
-    Path("look").mkdir(exist_ok=True)
-    random = np.random.default_rng(0)
-    for part, number in itertools.product(("wall", "floor"), range(16)):
-        cv2.imwrite(f"look/{part}{number}.png", random.integers(256, size=(256, 256, 3), dtype="B"))
-    return batch(look="look")
-
-
 def egl_host(name: str = "SparseDoors", count: int = 4096) -> Iterator[int]:
-    """All that EGL leaves to the host, uploads included: nothing is drawn or read back."""
+    """All that EGL leaves to the host, uploads included: nothing is drawn or read back.
+
+    No other case in its process can draw with EGL.
+    """
     from mazelab.render.egl.pipeline import Pipeline
 
     options = {"renderer": "egl", "width": 64, "height": 64, "num_levels": 256, "copy": False}
     with contextlib.closing(_started(name, count, **options)) as envs:
         envs.action_space.seed(0)
-        for action in itertools.cycle([envs.action_space.sample() for _ in range(101)]):
-            with mock.patch.multiple(Pipeline, draw=_skip, read=_skip):
+        with mock.patch.multiple(Pipeline, draw=_skip, read=_skip):
+            for action in itertools.cycle([envs.action_space.sample() for _ in range(101)]):
                 envs.step(action)
-            yield count
+                yield count
 
 
 def _skip(*_: object) -> None:
@@ -131,18 +125,3 @@ def lab() -> Iterator[int]:
                 break
             env.observations()
             yield 1
-
-
-def crowd(mark: str, side: int, is_reset: bool) -> Iterator[int]:
-    """A square hall that is full of objects or goals, seen from its corner.
-
-    No goal is as far from the spawn as the rules ask, which is the longest search.
-    """
-    rows = [mark * side] * (side - 1) + ["P" + mark * (side - 1)]
-    rules = {"min_goal_distance": 2 * side - 1}
-    task = {"level": {"map": "\n".join(rows)}, "rules": rules}
-    env: Any = gym.make("mazelab:MazeLab-Custom-v0", task=task, cache_dir=_CACHE, num_levels=1)
-    env.reset(seed=0)
-    while True:
-        env.reset() if is_reset else env.set_pose(1.5, 1.5, np.pi / 4)
-        yield 1

@@ -27,7 +27,8 @@ def main() -> None:
     os.dup2(2, 1)  # Some peers print.
     running = {}
     for line in sys.stdin:
-        name, function, options, cores, seconds, counts_cpu = json.loads(line)
+        function, options, cores, seconds, counts_cpu = json.loads(line)
+        name = repr((function, options, cores))
         clock = time.process_time if counts_cpu else time.perf_counter
         os.sched_setaffinity(0, cores)  # Threads and processes that a case starts inherit this.
         if name not in running:

@@ -2,30 +2,23 @@
 
 import os
 import random
+import runpy
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
-MINIWORLD = (
-    "import pyglet; pyglet.options['headless'] = True; import gymnasium, miniworld;"
-    "env = gymnasium.make('MiniWorld-Maze-v0', obs_width=84, obs_height=84); env.reset(seed=0)"
-)
-
-
-def frame_copies() -> Iterator[int]:
-    frames = np.ones((256, 84, 84, 3), np.uint8)
-    while True:
-        yield len(frames.copy())
+_BATCH = 64
+_DOOM_ENVS = 8  # Each is a process, and more of them are no quicker on one core.
 
 
 def vizdoom() -> Iterator[int]:
-    from mazelab.bench.vizdoom_peer import new_game
-
-    with new_game() as game:
+    # The file is run by its path, since importing it would need MazeLab.
+    peer = runpy.run_path(str(Path(__file__).parents[1] / "mazelab/bench/vizdoom_peer.py"))
+    with peer["new_game"]() as game:
         buttons = range(game.get_available_buttons_size())
         actions = [[int(button == pressed) for button in buttons] for pressed in buttons]
         while True:
@@ -35,14 +28,33 @@ def vizdoom() -> Iterator[int]:
             yield game.get_state().screen_buffer is not None
 
 
-def miniworld() -> Iterator[int]:
-    made: dict[str, Any] = {}
-    exec(MINIWORLD, made)
-    env = made["env"]
+def envpool() -> Iterator[int]:
+    """The same game as `vizdoom`, at the same size, and so with no resizing."""
+    import envpool
+
+    usual = envpool.make_spec("MyWayHome-v1").config.cfg_path
+    Path("doom.cfg").write_text(Path(usual).read_text().replace("RES_320X240", "RES_160X120"))
+    options = {"img_width": 160, "img_height": 120, "stack_num": 1, "use_combined_action": True}
+    envs = envpool.make_gymnasium(
+        "MyWayHome-v1", num_envs=_DOOM_ENVS, num_threads=1, cfg_path="doom.cfg", **options
+    )
+    envs.reset()
     while True:
-        if any(env.step(env.action_space.sample())[2:4]):
-            env.reset()
-        yield 1
+        envs.step(np.random.randint(envs.action_space.n, size=_DOOM_ENVS))
+        yield _DOOM_ENVS
+
+
+def jaxenstein() -> Iterator[int]:
+    """Its smallest DeepMind Lab maze, compiled for a batch. It is never charged for a reset."""
+    import jax
+    from jaxenstein import NUM_ACTIONS, make_jaxenstein_env
+
+    env = make_jaxenstein_env("dmlab-static-01", img_w=84, img_h=84)
+    _, states = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), _BATCH))
+    step = jax.jit(jax.vmap(env.step))
+    while True:
+        frames, states, *_ = step(states, np.random.randint(NUM_ACTIONS, size=_BATCH))
+        yield len(frames.block_until_ready())
 
 
 def memory_maze() -> Iterator[int]:

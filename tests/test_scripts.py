@@ -13,11 +13,12 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they pin cores 
 
 
 def test_benchmark(tmp_path):
-    quick = "--rounds=1", "--seconds=0.05", "--only", "Copying", "four tasks"
+    quick = "--rounds=1", "--seconds=0.05", "--only", "Single env", "Watermaze"
     said = python(ROOT / "scripts/benchmark.py", f"--output={tmp_path}", *quick).stdout
     results = json.loads((tmp_path / "peers.json").read_text())["results"]
     ((ours, theirs),) = results[1]["rates"]
     assert len(results) == 2 and f"**{float(f'{ours / theirs:.3g}'):.2f}**" in said
+    assert "| Single env, moving |" in said and "Beside another version" not in said
 
 
 def test_soak():
