@@ -1,7 +1,9 @@
 """Random choices that are the same on every machine and library version."""
 
 import random
+from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import repeat, starmap
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -21,8 +23,7 @@ class StableRandom:
         return low + self.below(high - low + 1)
 
     def skip(self, count: int) -> None:
-        for _ in range(count):
-            self.uniform()
+        deque(starmap(self.uniform, repeat((), count)), maxlen=0)  # The loop runs in C.
 
     def choice(self, items: Sequence[T]) -> T:
         return items[self.below(len(items))]

@@ -112,7 +112,8 @@ def _in_blocks(plan: Plan, rng: StableRandom) -> Plan:
     """Memory Maze's decor: one floor for all rooms, and a wall for each ninth of the maze."""
 
     def block(index: int, length: int) -> int:
-        return sum(index >= k * length // _BLOCKS for k in range(1, _BLOCKS))
+        """Block k starts at k * length // _BLOCKS."""
+        return (_BLOCKS * (index + 1) - 1) // length
 
     def letter(row: int, column: int) -> str:
         if plan.rows[row][column] == "*":
