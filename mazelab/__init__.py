@@ -49,6 +49,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "data":
+        return importlib.import_module("mazelab.data")
     if name not in _HOMES:
         raise AttributeError(f"module 'mazelab' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -11,8 +11,10 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from mazelab.cli.arguments import TASK_HELP
 from mazelab.cli.main import Runner
+from mazelab.data.demonstrations import read_demonstrations, split_of
 from mazelab.data.episodes import EXTRAS, MAX_EPISODES, Episodes
 from mazelab.data.formats import FORMATS
+from mazelab.data.levels import stable_hash
 from mazelab.data.policies import POLICIES, read_policy
 from mazelab.data.writer import write_dataset
 from mazelab.env.action_files import ACTION_SET_HELP, format_action_set, parse_action_set
@@ -27,7 +29,7 @@ _ENV_FLAGS = ("width", "height", "look", "sky", "noisy_tv", "action_repeat", "nu
 
 
 def dataset(parser: argparse.ArgumentParser) -> Runner:
-    """Write episodes in Memory Maze's format or TECO's. Interrupt it freely: it goes on."""
+    """Write episodes in Memory Maze's format or TECO's. Run it again to resume."""
     parser.add_argument("folder", type=Path, metavar="OUT")
     parser.add_argument("--task", help=f"{TASK_HELP} (default: Memory9x9, or Teco for its format)")
     parser.add_argument("--format", choices=FORMATS, help="default: memory-maze, or teco for Teco")
@@ -78,10 +80,11 @@ def _run(args: argparse.Namespace) -> None:
         auto_refresh=False,
     ) as bar:
         row = bar.add_task("", total=total)
-        made = write_dataset(
-            *(folder, train, held_out, _list_settings(args, train), workers),
-            on_progress=lambda episodes: bar.update(row, advance=episodes, refresh=True),
-        )
+
+        def advance(episodes: int) -> None:
+            bar.update(row, advance=episodes, refresh=True)
+
+        made = write_dataset(folder, train, held_out, _list_settings(args, train), workers, advance)
     print(
         f"{folder}: {len(train):,} training and {total - len(train):,} evaluation episodes, "
         f"{made:,} of them new"
@@ -108,7 +111,7 @@ def _make_episodes(args: argparse.Namespace) -> tuple[Episodes, Episodes | None]
             whole_number(flag, value, least, MAX_EPISODES)
 
     if policy is not None and isinstance(recorded := read_policy(policy), list):
-        splits = {each.header.get("split", "train") for each in recorded} - {"train"}
+        splits = set(map(split_of, recorded)) - {"train"}
         if len(splits) > 1:
             raise UsageError("Give demonstrations of the valid split or the test split, not both.")
         has_eval = eval_count != 0 and (splits or eval_count)
@@ -147,8 +150,14 @@ class _NamedPolicy:
 def _list_settings(args: argparse.Namespace, episodes: Episodes) -> dict[str, Any]:
     """All that decides the episodes, with the defaults filled in."""
     policy, options = episodes.policy, episodes.options
-    if not isinstance(policy, str):
-        policy = "demonstrations" if isinstance(policy, list) else args.policy[0]
+    if callable(policy):
+        policy = args.policy[0]
+    elif episodes.demonstrations:  # One more file could change every episode's number.
+        contents = [
+            (sorted(each.header.items()), [word for _, word in each.words])
+            for each in read_demonstrations(args.policy)
+        ]
+        policy = f"demonstrations {stable_hash(contents):x}"
     return {
         "task": episodes.task.id or f"fingerprint {episodes.task.fingerprint.hex()}",
         "format": episodes.format,

@@ -47,11 +47,11 @@ def camera_poses(agents: np.ndarray, config: RenderConfig) -> np.ndarray:
     return poses
 
 
-class _Film(NamedTuple):
+class _Views(NamedTuple):
     depth: np.ndarray
     classes: np.ndarray
     poses: np.ndarray
-    lens: tuple[float, float, float, float]  # fx, fy, cx and cy
+    intrinsics: tuple[float, float, float, float]  # fx, fy, cx and cy
 
 
 def seen_before(frames: Frames, config: RenderConfig, columns: int, rows: int) -> np.ndarray:
@@ -63,22 +63,27 @@ def seen_before(frames: Frames, config: RenderConfig, columns: int, rows: int) -
     starts = [*np.flatnonzero(frames["reset"]), len(seen)]
     for part in map(slice, starts, starts[1:]):
         depth, classes, poses = (frames[name][part] for name in NEEDED_FOR_SEEN)
-        film = _Film(depth, classes, poses, config.intrinsics)
+        views = _Views(depth, classes, poses, config.intrinsics)
         # Each cell, and each sector of sky, has a list of the frames that show some of it.
-        viewers = np.empty((columns * rows + _SKY_SECTORS, len(film.depth)), np.int32)
-        _mark_seen(film, columns, rows, viewers, np.zeros(len(viewers), np.int32), seen[part])
+        viewers = np.empty((columns * rows + _SKY_SECTORS, len(views.depth)), np.int32)
+        _mark_seen(views, columns, rows, viewers, np.zeros(len(viewers), np.int32), seen[part])
     return seen
 
 
 @kernel
 def _mark_seen(
-    film: _Film, columns: int, rows: int, viewers: np.ndarray, counts: np.ndarray, seen: np.ndarray
+    views: _Views,
+    columns: int,
+    rows: int,
+    viewers: np.ndarray,
+    counts: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
     for frame in range(len(seen)):
-        eye, witness = film.poses[frame, :, 3], -1
+        eye, last_viewer = views.poses[frame, :, 3], -1
         for u in range(seen.shape[2]):
             for v in range(seen.shape[1]):
-                point, kind = _unproject(film, frame, u, v), film.classes[frame, v, u]
+                point, kind = _unproject(views, frame, u, v), views.classes[frame, v, u]
                 dx, dy = point[0] - eye[0], point[1] - eye[1]
                 if kind == CLASS_SKY:
                     sector = int((math.atan2(dy, dx) / math.tau + 1) * _SKY_SECTORS)
@@ -93,19 +98,19 @@ def _mark_seen(
                     counts[place] += 1
 
                 is_upright = CLASS_WALL <= kind <= CLASS_FENCE
-                normal = _find_normal(film, frame, u, v, point) if is_upright else (0.0, 0.0)
+                normal = _find_normal(views, frame, u, v, point) if is_upright else (0.0, 0.0)
                 # The frame that showed the last pixel's point is the likeliest to show this one.
-                is_seen = witness >= 0 and _shows(film, witness, point, normal, kind)
+                is_seen = last_viewer >= 0 and _shows(views, last_viewer, point, normal, kind)
                 for k in range(-1 if is_seen else counts[place] - 2, -1, -1):
-                    if _shows(film, viewers[place, k], point, normal, kind):
-                        is_seen, witness = True, viewers[place, k]
+                    if _shows(views, viewers[place, k], point, normal, kind):
+                        is_seen, last_viewer = True, viewers[place, k]
                         break
                 seen[frame, v, u] = is_seen
 
 
 @inlined
-def _unproject(film: _Film, frame: int, u: int, v: int) -> Point:
-    (fx, fy, cx, cy), pose, ahead = film.lens, film.poses[frame], film.depth[frame, v, u]
+def _unproject(views: _Views, frame: int, u: int, v: int) -> Point:
+    (fx, fy, cx, cy), pose, ahead = views.intrinsics, views.poses[frame], views.depth[frame, v, u]
     right, down = (u + 0.5 - cx) / fx * ahead, (v + 0.5 - cy) / fy * ahead
     return (
         pose[0, 0] * right + pose[0, 1] * down + pose[0, 2] * ahead + pose[0, 3],
@@ -115,9 +120,9 @@ def _unproject(film: _Film, frame: int, u: int, v: int) -> Point:
 
 
 @inlined
-def _find_normal(film: _Film, frame: int, u: int, v: int, point: Point) -> tuple[float, float]:
+def _find_normal(views: _Views, frame: int, u: int, v: int, point: Point) -> tuple[float, float]:
     """A wall's normal, from the neighbouring pixel that continues its surface best."""
-    depths, last = film.depth[frame, v], film.depth.shape[2] - 1
+    depths, last = views.depth[frame, v], views.depth.shape[2] - 1
     # Across a plane, the inverse of depth changes at a steady rate.
     left = right = np.inf
     if u >= 2:
@@ -125,31 +130,31 @@ def _find_normal(film: _Film, frame: int, u: int, v: int, point: Point) -> tuple
     if u <= last - 2:
         right = abs(1 / depths[u] - 2 / depths[u + 1] + 1 / depths[u + 2])
     side = -1 if left < right else 1
-    other = _unproject(film, frame, u + side, v)
+    other = _unproject(views, frame, u + side, v)
     return side * (other[1] - point[1]), side * (point[0] - other[0])
 
 
 @inlined
-def _shows(film: _Film, frame: int, point: Point, normal: tuple[float, float], kind: int) -> bool:
+def _shows(views: _Views, frame: int, point: Point, normal: tuple[float, float], kind: int) -> bool:
     """Whether a point faces this frame's camera, lies inside its picture, and is not hidden."""
-    (fx, fy, cx, cy), pose = film.lens, film.poses[frame]
+    (fx, fy, cx, cy), pose = views.intrinsics, views.poses[frame]
     x, y, z = point[0] - pose[0, 3], point[1] - pose[1, 3], point[2] - pose[2, 3]
     ahead = pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z
     if ahead <= 0 or normal[0] * x + normal[1] * y > 0:
         return False
     u = cx + fx * (pose[0, 0] * x + pose[1, 0] * y) / ahead
     v = cy + fy * (pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z) / ahead
-    height, width = film.depth.shape[1:]
+    height, width = views.depth.shape[1:]
     if not (0 <= u < width and 0 <= v < height):
         return False
     is_surface = CLASS_FLOOR <= kind <= CLASS_FENCE or kind == CLASS_CEILING
     for row in (max(int(v - 0.5), 0), min(int(v + 0.5), height - 1)):
         for column in (max(int(u - 0.5), 0), min(int(u + 0.5), width - 1)):
-            depth = film.depth[frame, row, column]
+            depth = views.depth[frame, row, column]
             if is_surface:
                 if ahead <= _DEPTH_SLACK * depth:
                     return True
-            elif film.classes[frame, row, column] == kind and (
+            elif views.classes[frame, row, column] == kind and (
                 kind == CLASS_SKY or abs(ahead - depth) < _OBJECT_DEPTH
             ):
                 return True

@@ -10,27 +10,25 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from mazelab.data import policies
+from mazelab.data import demonstrations, policies
 from mazelab.data.camera import NEEDED_FOR_SEEN, seen_before
 from mazelab.data.explorers import EXPLORERS, find_moves
 from mazelab.data.formats import FORMATS, FRAME_SIDE
-from mazelab.data.levels import LevelChooser, stable_hash
+from mazelab.data.levels import LevelChooser, new_supply, stable_hash
 from mazelab.data.player import Player, Script, Start, control_table
-from mazelab.data.policies import PolicyLike
-from mazelab.env.action_files import Demonstration, parse_action_set
+from mazelab.data.policies import Function, PolicyLike
+from mazelab.env.action_files import Demonstration
 from mazelab.env.observations import OBSERVATIONS, Spaces, observation_spaces
-from mazelab.env.options import Options, level_number, read_options
+from mazelab.env.options import Options, read_options
 from mazelab.errors import UsageError
 from mazelab.level.layout import HEIGHT, WIDTH, Level
 from mazelab.level.source import SPLITS
 from mazelab.level.store.supply import LevelSupply
 from mazelab.render.looks.choice import MEMORY_MAZE
 from mazelab.render.renderer import Frames
-from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import MAX_SECONDS, ticks_in
 from mazelab.support import memory_limit, one_of
 from mazelab.support.checks import whole_number
-from mazelab.task.definition import Task
 from mazelab.task.load import TaskLike, load_task
 
 # What `observations` may name besides the env's own.
@@ -69,34 +67,34 @@ class Episodes(Sequence[Frames]):
         usual_format = "teco" if self.task.id == "MazeLab-Teco-v0" else "memory-maze"
         self.format = one_of("format", usual_format if format is None else format, FORMATS)
         self._format = FORMATS[self.format]
-        self.policy = policies.read_policy(self._format.policy if policy is None else policy)
         self.seed = whole_number("seed", seed, 0)
         split = "test" if split == "eval" else one_of("split", split, (None, *SPLITS))
 
-        defaults = self._default_options()
-        if isinstance(self.policy, list):
-            self.policy = _select_demonstrations(self.policy, split, self.task)
-            defaults |= _options_of(self.policy[0], self.policy)
-            split = str(self.policy[0].header.get("split", "train"))
-            count = len(self.policy) if count is None else count
-        elif "levels" not in env_options:
-            defaults["num_levels"] = 0  # Nothing is cached, so every episode can have a new level.
-        self.split = split or "train"
-        self.options = read_options(task, defaults | env_options | {"split": self.split})
-        limit = len(self.policy) if isinstance(self.policy, list) else MAX_EPISODES
-        self._count = whole_number("count", count, 1, limit)
-
-        longest = ticks_in(MAX_SECONDS) // self.options.action_repeat
-        if steps is None and not isinstance(self.policy, list):
+        read = policies.read_policy(self._format.policy if policy is None else policy)
+        self.policy: str | Function = "demonstrations" if isinstance(read, list) else read
+        self.demonstrations: list[Demonstration] = []
+        if isinstance(read, list):
+            self.demonstrations = demonstrations.select(read, split, self.task)
+            split = demonstrations.split_of(self.demonstrations[0])
+            count = len(self.demonstrations) if count is None else count
+        elif steps is None:
             steps = self._format.steps
+        self.split = split or "train"
+        self._count = whole_number("count", count, 1, len(self.demonstrations) or MAX_EPISODES)
+
+        defaults = self._default_options(has_levels="levels" in env_options)
+        self.options = read_options(task, defaults | env_options | {"split": self.split})
+        longest = ticks_in(MAX_SECONDS) // self.options.action_repeat
         self.steps = None if steps is None else whole_number("steps", steps, 1, longest)
         self._keys, self._spaces = _choose_keys(self.options, self._format.keys, asked)
         self._shown = [n for n in dict.fromkeys(["rgb", *asked]) if n in OBSERVATIONS]
-        self._check_policy()
+
+        if self.policy in EXPLORERS:
+            find_moves(control_table(self.options), str(self.policy))
+        for each in self.demonstrations[: self._count]:
+            demonstrations.check(each, self.options, self.steps)
         self._check_size()
-        self._levels = (
-            None if isinstance(self.policy, list) else LevelChooser(self.options, self.seed)
-        )
+        self._levels = None if self.demonstrations else LevelChooser(self.options, self.seed)
         self._make_locals()
 
     def __len__(self) -> int:
@@ -134,10 +132,7 @@ class Episodes(Sequence[Frames]):
 
     def steps_in(self, index: int) -> int:
         """An episode's number of actions. Only demonstrations differ in this."""
-        if self.steps is None and isinstance(self.policy, list):
-            return len(self.policy[index].words)
-        assert self.steps is not None
-        return self.steps
+        return self.steps or len(self.demonstrations[index].words)
 
     def frames_in(self, index: int) -> int:
         return self.steps_in(index) + self._format.has_last_frame
@@ -198,11 +193,11 @@ class Episodes(Sequence[Frames]):
         player, steps, policy = self._tools()[0], self.steps_in(index), self.policy
         seed = stable_hash("policy", start.seed)
         player.begin(start, level, script := Script.blank(steps))
-        if isinstance(policy, list):
-            numbers = policy[index].action_numbers(self.action_names)[:steps]
+        if self.demonstrations:
+            numbers = self.demonstrations[index].action_numbers(self.action_names)[:steps]
             policies.write_actions(script, 0, numbers, player.actions)
         elif callable(policy):
-            with self._policy_lock:  # It may remember the episode that it is playing.
+            with self._policy_lock:  # A function may remember the episode that it is playing.
                 policies.follow_function(player, needed, policy, self._shown)
             player.begin(start, level, script)
         elif policy == "shortest-path":
@@ -217,7 +212,7 @@ class Episodes(Sequence[Frames]):
 
     def _record(self, player: Player, level: Level, first: int, end: int) -> Frames:
         """Play on, and put the frames from `first` to before `end` in the format."""
-        if "seen" in self._keys:  # That depends on every earlier frame.
+        if "seen" in self._keys:  # The mask depends on every earlier frame.
             frames = player.draw_to(end, (*self._keys, *NEEDED_FOR_SEEN))
             config = self.options.render_config
             frames["seen"] = seen_before(frames, config, int(level[WIDTH]), int(level[HEIGHT]))
@@ -239,41 +234,33 @@ class Episodes(Sequence[Frames]):
         if self._levels:
             number, level = self._levels.choose(index, supply)
             return Start(stable_hash("episode", self.seed, self.split, index), number), level
-        assert isinstance(self.policy, list)
-        start = _start_of(self.policy[index], self.options)
+        start = demonstrations.start_of(self.demonstrations[index], self.options)
         return start, supply.take([(0, start.level)])[0]
 
     def _make_locals(self) -> None:
         self._local, self._policy_lock = threading.local(), threading.Lock()
 
     def _tools(self) -> tuple[Player, LevelSupply]:
-        """Each thread has its own, and so has each forked process."""
+        """Each thread, and each forked process, has a player and a supply of its own."""
         local = self._local
         if getattr(local, "process", None) != os.getpid():
-            supply = LevelSupply(self.options.cache_dir)
-            supply.add_source(0, self.options.level_source())
-            local.tools, local.process = (Player(self.options, self._spaces), supply), os.getpid()
+            local.tools = Player(self.options, self._spaces), new_supply(self.options)
+            local.process = os.getpid()
         return local.tools
 
-    def _default_options(self) -> dict[str, Any]:
+    def _default_options(self, has_levels: bool) -> dict[str, Any]:
         """Where a dataset departs from an env, to be like the format's published data."""
         defaults: dict[str, Any] = {"cache_dir": False}
         defaults |= {key: FRAME_SIDE for key in ("width", "height") if key not in self.task.table}
         if self.format == "memory-maze" and self.task.id and self.task.scene.scenery == "blocks":
             defaults["look"] = MEMORY_MAZE
-        if self.format == "teco" and isinstance(self.policy, str):
+        if self.demonstrations:
+            return defaults | demonstrations.env_options_of(self.demonstrations[0])
+        if not has_levels:
+            defaults["num_levels"] = 0  # Nothing is cached, so every episode can have a new level.
+        if self.format == "teco" and not callable(self.policy):
             defaults["action_set"] = load_task("Teco-v0").table["action_set"]
         return defaults
-
-    def _check_policy(self) -> None:
-        if self.policy in EXPLORERS:
-            find_moves(control_table(self.options), str(self.policy))
-        for each in self.policy[: self._count] if isinstance(self.policy, list) else ():
-            _start_of(each, self.options)
-            if (length := len(each.action_numbers(self.action_names))) < (self.steps or 0):
-                raise UsageError(
-                    f"{each.path} has {length} actions, fewer than {self.steps} steps."
-                )
 
     def _check_size(self) -> None:
         frame = sum(np.prod(box.shape) * box.dtype.itemsize for box in self._spaces.values())
@@ -331,41 +318,3 @@ def _choose_keys(
     needed = {*keys, *(NEEDED_FOR_SEEN if "seen" in keys else ())} & OBSERVATIONS.keys()
     spaces = observation_spaces(options.model_copy(update={"observations": tuple(needed)}))
     return tuple(dict.fromkeys(keys)), spaces
-
-
-def _select_demonstrations(
-    given: list[Demonstration], split: str | None, task: Task
-) -> list[Demonstration]:
-    for each in given:
-        each.check_task(task)
-    chosen = [each for each in given if split in (None, each.header.get("split", "train"))]
-    if not chosen:
-        raise UsageError(f"None of the demonstrations was recorded on the {split} split.")
-    return chosen
-
-
-def _options_of(first: Demonstration, demonstrations: list[Demonstration]) -> dict[str, Any]:
-    """The env options that a header gives, on which all of a dataset's must agree."""
-    for key, usual, hint in (
-        ("split", "train", " Choose one with split=."),
-        ("action_set", "", ""),
-    ):
-        for each in demonstrations:
-            if each.header.get(key, usual) != first.header.get(key, usual):
-                raise UsageError(f"{first.path} and {each.path} differ in their {key}.{hint}")
-    action_set = first.header.get("action_set")
-    return {} if action_set is None else {"action_set": parse_action_set(str(action_set))}
-
-
-def _start_of(demonstration: Demonstration, options: Options) -> Start:
-    header = demonstration.header
-    try:
-        seed = whole_number("seed", header.get("seed", 0), 0)
-        if "level" in header:
-            return Start(seed, level_number(header["level"]))
-    except UsageError as error:
-        raise UsageError(f"{demonstration.path}: {error}") from None
-    simulation = Simulation(1, 1)  # Without a level, the seed draws one as it does in an env.
-    simulation.seed(0, seed % (1 << 64))
-    listed = np.array(options.levels, np.int64)
-    return Start(seed, simulation.upcoming_levels(np.arange(1), options.pool, listed)[0][1])

@@ -36,7 +36,7 @@ _PATIENCE_TICKS = 300  # to reach a waypoint, besides the time of a full turn
 _OUTWARD_SHARE = 0.45  # of the steps that remain once both turns are allowed for
 _OUT, _BACK, _HOME = range(3)
 
-MIND = np.dtype(
+STATE = np.dtype(
     [
         ("random", "u8"),
         *((name, "f8") for name in ("turn", "home_x", "home_y", "home_yaw")),  # turn: in a step
@@ -53,10 +53,10 @@ MIND = np.dtype(
 
 
 class Explorer(NamedTuple):
-    mind: np.ndarray  # one MIND
+    state: np.ndarray  # one STATE
     distances: np.ndarray  # of each cell from the destination
     queue: np.ndarray
-    notes: np.ndarray  # for each cell: the traverser's visits, or the distance from the loop's home
+    marks: np.ndarray  # for each cell: the traverser's visits, or the distance from the loop's home
     trail: np.ndarray  # the waypoints on the way out
 
 
@@ -88,156 +88,158 @@ def continuous_moves() -> np.ndarray:
 def new_explorer(
     policy: str, controls: np.ndarray, rules: Record, ticks: int, level: Level, steps: int
 ) -> Explorer:
-    minds = np.zeros(1, MIND)
-    mind, moves = minds[0], find_moves(controls, policy)
+    states = np.zeros(1, STATE)
+    state, moves = states[0], find_moves(controls, policy)
     per_tick = TURN_RATE / TICKS_PER_SECOND if rules["rolls"] else TURN_PER_TICK
     turn = float(np.abs(controls[[moves[_LEFT], moves[_RIGHT]], TURN]).max()) * per_tick * ticks
-    mind["kind"], mind["moves"], mind["turn"] = EXPLORERS.index(policy), moves, turn
-    mind["patience"] = _PATIENCE_TICKS // ticks + min(math.ceil(math.tau / turn), steps)
-    mind["opens_doors"] = not rules["redraw_doors"]
+    state["kind"], state["moves"], state["turn"] = EXPLORERS.index(policy), moves, turn
+    state["patience"] = _PATIENCE_TICKS // ticks + min(math.ceil(math.tau / turn), steps)
+    state["opens_doors"] = not rules["redraw_doors"]
     grids = np.zeros((3, level[WIDTH] * level[HEIGHT]), np.int32)
-    return Explorer(minds, grids[0], grids[1], grids[2], np.zeros(steps + 1, np.int32))
+    return Explorer(states, grids[0], grids[1], grids[2], np.zeros(steps + 1, np.int32))
 
 
 @inner
 def explore(explorer: Explorer, around: Surroundings, steps_left: int) -> int:
     """The next action."""
-    mind, agent, here = explorer.mind[0], around.agent, _locate(around)
-    if not mind["has_started"] or agent["has_respawned"]:
+    state, agent, here = explorer.state[0], around.agent, _locate(around)
+    if not state["has_started"] or agent["has_respawned"]:
         _start(explorer, around, here, steps_left)
-    if mind["spin"] > 0:
-        mind["spin"] -= 1
-        return mind["moves"][_LEFT]
-    if mind["kind"] == _TRAVERSER:
-        explorer.notes[here] = 1
+    if state["spin"] > 0:
+        state["spin"] -= 1
+        return state["moves"][_LEFT]
+    if state["kind"] == _TRAVERSER:
+        explorer.marks[here] = 1
 
-    mind["waited"] += 1
-    if mind["kind"] == _OUT_AND_BACK:
+    state["waited"] += 1
+    if state["kind"] == _OUT_AND_BACK:
         _update_phase(explorer, around, steps_left)
-    if mind["phase"] == _HOME:
-        return _face(mind, _wrap(mind["home_yaw"] - agent["yaw"]))
-    if mind["phase"] == _OUT:
+    if state["phase"] == _HOME:
+        return _face(state, _wrap(state["home_yaw"] - agent["yaw"]))
+    if state["phase"] == _OUT:
         _update_waypoint(explorer, around, here)
-    if mind["kind"] == _WALKER and uniform(mind) < _NOISE:
+    if state["kind"] == _WALKER and uniform(state) < _NOISE:
         action = NONE
         while action == NONE:
-            action = mind["moves"][randint(mind, len(_MOVES))]
+            action = state["moves"][randint(state, len(_MOVES))]
         return action
-    x, y = _aim_point(mind, around.level)
-    return _steer(mind, _wrap(math.atan2(y - agent["y"], x - agent["x"]) - agent["yaw"]))
+    x, y = _aim_point(state, around.level)
+    return _steer(state, _wrap(math.atan2(y - agent["y"], x - agent["x"]) - agent["yaw"]))
 
 
 @inner
 def _start(explorer: Explorer, around: Surroundings, here: int, steps_left: int) -> None:
-    mind, agent = explorer.mind[0], around.agent
-    if mind["kind"] == _TRAVERSER and not (mind["has_started"] or mind["is_branch"]):
-        mind["spin"] = min(round(_OPENING_TURN / mind["turn"]), steps_left)
-    if not mind["has_started"]:
-        explorer.notes[:] = 0
-    mind["has_started"], mind["phase"], mind["destination"] = True, _OUT, NONE
-    mind["home_x"], mind["home_y"], mind["home_yaw"] = agent["x"], agent["y"], agent["yaw"]
-    if mind["kind"] == _OUT_AND_BACK:
-        _set_out(mind, steps_left)
-    if mind["kind"] == _LOOP:
+    state, agent = explorer.state[0], around.agent
+    if state["kind"] == _TRAVERSER and not (state["has_started"] or state["is_branch"]):
+        state["spin"] = min(round(_OPENING_TURN / state["turn"]), steps_left)
+    if not state["has_started"]:
+        explorer.marks[:] = 0
+    state["has_started"], state["phase"], state["destination"] = True, _OUT, NONE
+    state["home_x"], state["home_y"], state["home_yaw"] = agent["x"], agent["y"], agent["yaw"]
+    if state["kind"] == _OUT_AND_BACK:
+        _set_out(state, steps_left)
+    if state["kind"] == _LOOP:
         _plan_loop(explorer, around, here)
 
 
 @inner
 def _plan_loop(explorer: Explorer, around: Surroundings, home: int) -> None:
     """Home, a random cell among the farther half, and the cell that is farthest from both."""
-    mind, reached = explorer.mind[0], _measure(explorer, around, home)
-    second = third = explorer.queue[reached - 1 - randint(mind, (reached + 1) // 2)]
+    state, reached = explorer.state[0], _measure(explorer, around, home)
+    second = third = explorer.queue[reached - 1 - randint(state, (reached + 1) // 2)]
     for cell in explorer.queue[:reached]:
-        explorer.notes[cell] = explorer.distances[cell]
+        explorer.marks[cell] = explorer.distances[cell]
     best = 0
     for cell in explorer.queue[: _measure(explorer, around, second)]:
-        if min(explorer.notes[cell], explorer.distances[cell]) > best:
-            third, best = cell, min(explorer.notes[cell], explorer.distances[cell])
-    mind["stops"][0], mind["stops"][1], mind["stops"][2] = second, third, home
-    mind["next_stop"] = 0
+        if min(explorer.marks[cell], explorer.distances[cell]) > best:
+            third, best = cell, min(explorer.marks[cell], explorer.distances[cell])
+    state["stops"][0], state["stops"][1], state["stops"][2] = second, third, home
+    state["next_stop"] = 0
 
 
 @inner
-def _set_out(mind: Record, steps_left: int) -> None:
+def _set_out(state: Record, steps_left: int) -> None:
     """Begin a trip from home, if there is time for one."""
-    outward = int(_OUTWARD_SHARE * (steps_left - math.tau / mind["turn"]))
-    has_time = outward * mind["turn"] > math.pi
-    mind["phase"], mind["turn_back_at"] = _OUT if has_time else _HOME, steps_left - outward
-    mind["trail_length"], mind["destination"] = 0, NONE
+    outward = int(_OUTWARD_SHARE * (steps_left - math.tau / state["turn"]))
+    has_time = outward * state["turn"] > math.pi
+    state["phase"], state["turn_back_at"] = _OUT if has_time else _HOME, steps_left - outward
+    state["trail_length"], state["destination"] = 0, NONE
 
 
 @inner
 def _update_phase(explorer: Explorer, around: Surroundings, steps_left: int) -> None:
     """Go out for a while, retrace the trail, face as at first, and then go out again."""
-    mind = explorer.mind[0]
-    is_turning_back = mind["phase"] == _OUT and steps_left <= mind["turn_back_at"]
+    state = explorer.state[0]
+    is_turning_back = state["phase"] == _OUT and steps_left <= state["turn_back_at"]
     if is_turning_back:
-        mind["phase"] = _BACK
-        mind["trail_length"] = max(mind["trail_length"] - 1, 0)  # It has not reached the last.
-    if mind["phase"] == _BACK and (is_turning_back or _is_done_with_waypoint(mind, around)):
-        mind["trail_length"] -= 1
-        mind["waited"] = 0
-        mind["phase"] = _BACK if mind["trail_length"] >= -1 else _HOME
-        mind["waypoint"] = NONE
-        if mind["trail_length"] >= 0:
-            mind["waypoint"] = explorer.trail[mind["trail_length"]]
-    elif mind["phase"] == _HOME and _is_aimed(mind, _wrap(mind["home_yaw"] - around.agent["yaw"])):
-        _set_out(mind, steps_left)
+        state["phase"] = _BACK
+        state["trail_length"] = max(state["trail_length"] - 1, 0)  # It has not reached the last.
+    if state["phase"] == _BACK and (is_turning_back or _is_done_with_waypoint(state, around)):
+        state["trail_length"] -= 1
+        state["waited"] = 0
+        state["phase"] = _BACK if state["trail_length"] >= -1 else _HOME
+        state["waypoint"] = NONE
+        if state["trail_length"] >= 0:
+            state["waypoint"] = explorer.trail[state["trail_length"]]
+    elif state["phase"] == _HOME and _is_aimed(
+        state, _wrap(state["home_yaw"] - around.agent["yaw"])
+    ):
+        _set_out(state, steps_left)
 
 
 @inner
 def _update_waypoint(explorer: Explorer, around: Surroundings, here: int) -> None:
-    mind, distances = explorer.mind[0], explorer.distances
-    is_lost = mind["destination"] == NONE or distances[here] == UNREACHABLE
-    is_lost |= mind["waited"] > mind["patience"]
-    if not is_lost and not _is_done_with_waypoint(mind, around):
-        lead = distances[here] - distances[mind["waypoint"]]
+    state, distances = explorer.state[0], explorer.distances
+    is_lost = state["destination"] == NONE or distances[here] == UNREACHABLE
+    is_lost |= state["waited"] > state["patience"]
+    if not is_lost and not _is_done_with_waypoint(state, around):
+        lead = distances[here] - distances[state["waypoint"]]
         # Noise can carry the walker anywhere, so it always heads on from the cell that it is in.
-        if mind["kind"] != _WALKER and 0 <= lead <= 2:
+        if state["kind"] != _WALKER and 0 <= lead <= 2:
             return
-    if is_lost or here == mind["destination"]:
-        mind["destination"] = _choose_destination(explorer, around, here)
-        _measure(explorer, around, mind["destination"])
-        mind["waited"] = 0
+    if is_lost or here == state["destination"]:
+        state["destination"] = _choose_destination(explorer, around, here)
+        _measure(explorer, around, state["destination"])
+        state["waited"] = 0
     waypoint = _next_cell(explorer, around, here)
-    if waypoint != mind["waypoint"] or is_lost:
-        mind["waypoint"], mind["waited"] = waypoint, 0
-        explorer.trail[mind["trail_length"]] = waypoint
-        mind["trail_length"] += 1
+    if waypoint != state["waypoint"] or is_lost:
+        state["waypoint"], state["waited"] = waypoint, 0
+        explorer.trail[state["trail_length"]] = waypoint
+        state["trail_length"] += 1
 
 
 @inner
 def _choose_destination(explorer: Explorer, around: Surroundings, here: int) -> int:
-    mind, nearest_first = explorer.mind[0], explorer.queue[: _measure(explorer, around, here)]
-    is_branch, mind["is_branch"] = mind["is_branch"], False
+    state, nearest_first = explorer.state[0], explorer.queue[: _measure(explorer, around, here)]
+    is_branch, state["is_branch"] = state["is_branch"], False
     if len(nearest_first) == 1:
         return here
-    if mind["kind"] == _LOOP:
+    if state["kind"] == _LOOP:
         for _ in range(3):
-            stop = mind["stops"][mind["next_stop"]]
-            mind["next_stop"] = (mind["next_stop"] + 1) % 3
+            stop = state["stops"][state["next_stop"]]
+            state["next_stop"] = (state["next_stop"] + 1) % 3
             if explorer.distances[stop] > 0:
                 return stop
-    if mind["kind"] == _TRAVERSER and not is_branch:
+    if state["kind"] == _TRAVERSER and not is_branch:
         farthest = len(nearest_first) - 1
-        while farthest > 0 and explorer.notes[nearest_first[farthest]]:
+        while farthest > 0 and explorer.marks[nearest_first[farthest]]:
             farthest -= 1
         if farthest == 0:
-            explorer.notes[:], farthest = 0, len(nearest_first) - 1
-        explorer.notes[nearest_first[farthest]] = 1  # It may turn out to be out of reach.
+            explorer.marks[:], farthest = 0, len(nearest_first) - 1
+        explorer.marks[nearest_first[farthest]] = 1  # It may turn out to be out of reach.
         return nearest_first[farthest]
-    return nearest_first[1 + randint(mind, len(nearest_first) - 1)]
+    return nearest_first[1 + randint(state, len(nearest_first) - 1)]
 
 
 @inner
 def _next_cell(explorer: Explorer, around: Surroundings, here: int) -> int:
     """The next cell towards the destination. All but the traverser cross open floor diagonally."""
-    mind, level, found = explorer.mind[0], around.level, here
+    state, level, found = explorer.state[0], around.level, here
     for facing in range(4):
         cell, left = neighbour(level, here, facing), (facing + 1) % 4
         if _leads_on(explorer, around, here, facing):
             if (
-                mind["kind"] != _TRAVERSER
+                state["kind"] != _TRAVERSER
                 and _leads_on(explorer, around, here, left)
                 and _leads_on(explorer, around, cell, left)
                 and _leads_on(explorer, around, neighbour(level, here, left), facing)
@@ -251,7 +253,7 @@ def _next_cell(explorer: Explorer, around: Surroundings, here: int) -> int:
 def _leads_on(explorer: Explorer, around: Surroundings, cell: int, facing: int) -> bool:
     distance = explorer.distances[neighbour(around.level, cell, facing)]
     is_nearer = 0 <= distance < explorer.distances[cell]
-    return is_nearer and _can_go(explorer.mind[0], around, cell, facing)
+    return is_nearer and _can_go(explorer.state[0], around, cell, facing)
 
 
 @inner
@@ -265,20 +267,20 @@ def _measure(explorer: Explorer, around: Surroundings, start: int) -> int:
         head += 1
         for facing in range(4):
             cell = neighbour(around.level, here, facing)
-            if distances[cell] == UNREACHABLE and _can_go(explorer.mind[0], around, here, facing):
+            if distances[cell] == UNREACHABLE and _can_go(explorer.state[0], around, here, facing):
                 distances[cell], queue[tail] = distances[here] + 1, cell
                 tail += 1
     return tail
 
 
 @inner
-def _can_go(mind: Record, around: Surroundings, here: int, facing: int) -> bool:
+def _can_go(state: Record, around: Surroundings, here: int, facing: int) -> bool:
     level, cell = around.level, neighbour(around.level, here, facing)
     if kind_of(level, cell) == WALL:
         return False
     if kind_of(level, cell) != FLOOR:
         number = layout.door_number(level, cell)
-        opens = mind["opens_doors"] and layout.door(level, number)[1] == PLAIN
+        opens = state["opens_doors"] and layout.door(level, number)[1] == PLAIN
         return opens or around.openings[number] == OPEN
     if layout.has_thin_wall(level, cell, facing ^ 2):
         return False
@@ -312,16 +314,16 @@ def _is_clear(around: Surroundings, x: float, y: float, cell: int, radius: float
 
 
 @inlined
-def _is_done_with_waypoint(mind: Record, around: Surroundings) -> bool:
-    x, y = _aim_point(mind, around.level)
+def _is_done_with_waypoint(state: Record, around: Surroundings) -> bool:
+    x, y = _aim_point(state, around.level)
     dx, dy = x - around.agent["x"], y - around.agent["y"]
-    return dx * dx + dy * dy < _REACH * _REACH or mind["waited"] > mind["patience"]
+    return dx * dx + dy * dy < _REACH * _REACH or state["waited"] > state["patience"]
 
 
 @inlined
-def _aim_point(mind: Record, level: Level) -> tuple[float, float]:
-    is_home = mind["waypoint"] == NONE
-    return (mind["home_x"], mind["home_y"]) if is_home else _centre(level, mind["waypoint"])
+def _aim_point(state: Record, level: Level) -> tuple[float, float]:
+    is_home = state["waypoint"] == NONE
+    return (state["home_x"], state["home_y"]) if is_home else _centre(level, state["waypoint"])
 
 
 @inlined
@@ -330,26 +332,26 @@ def _centre(level: Level, cell: int) -> tuple[float, float]:
 
 
 @inlined
-def _steer(mind: Record, error: float) -> int:
-    if _is_aimed(mind, error):
-        return mind["moves"][_AHEAD]
-    bend = mind["moves"][_BEND_LEFT if error > 0 else _BEND_RIGHT]
-    if bend != NONE and mind["kind"] != _TRAVERSER and abs(error) < _BENDS_WITHIN:
+def _steer(state: Record, error: float) -> int:
+    if _is_aimed(state, error):
+        return state["moves"][_AHEAD]
+    bend = state["moves"][_BEND_LEFT if error > 0 else _BEND_RIGHT]
+    if bend != NONE and state["kind"] != _TRAVERSER and abs(error) < _BENDS_WITHIN:
         return bend
-    return mind["moves"][_LEFT if error > 0 else _RIGHT]
+    return state["moves"][_LEFT if error > 0 else _RIGHT]
 
 
 @inlined
-def _face(mind: Record, error: float) -> int:
+def _face(state: Record, error: float) -> int:
     """Without an idle action, this waits by looking from side to side."""
-    if _is_aimed(mind, error) and mind["moves"][_IDLE] != NONE:
-        return mind["moves"][_IDLE]
-    return mind["moves"][_LEFT if error > 0 else _RIGHT]
+    if _is_aimed(state, error) and state["moves"][_IDLE] != NONE:
+        return state["moves"][_IDLE]
+    return state["moves"][_LEFT if error > 0 else _RIGHT]
 
 
 @inlined
-def _is_aimed(mind: Record, error: float) -> bool:
-    return abs(error) < max(_AIMED_WITHIN, 0.55 * mind["turn"])
+def _is_aimed(state: Record, error: float) -> bool:
+    return abs(error) < max(_AIMED_WITHIN, 0.55 * state["turn"])
 
 
 @inlined

@@ -3,6 +3,7 @@
 A hash of its walls puts every floor plan on one side or the other, for any count and any seed.
 """
 
+import contextlib
 import hashlib
 import itertools
 import logging
@@ -38,10 +39,20 @@ def floor_plan(level: Level) -> bytes:
     return bytes(cells.shape) + walls.tobytes()
 
 
+def new_supply(options: Options) -> LevelSupply:
+    supply = LevelSupply(options.cache_dir)
+    supply.add_source(0, options.level_source())
+    return supply
+
+
 class LevelChooser:
+    """Draws levels for an episode until one has a floor plan that belongs to the split."""
+
     def __init__(self, options: Options, seed: int) -> None:
         self._options, self._seed = options, seed
         self._salt = None if options.levels else _find_salt(options)
+        with contextlib.closing(new_supply(options)) as supply:
+            self.choose(0, supply)  # Too small a pool of levels is refused at once.
 
     def choose(self, index: int, supply: LevelSupply) -> tuple[int, Level]:
         """The number of this episode's level, and the level."""

@@ -22,7 +22,7 @@ from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import NEVER, NONE, RUNNING, World
 from mazelab.sim.step import Steps, step_env
 
-_REEL_BYTES = 8 << 20  # A longer episode is played and drawn in parts.
+_HISTORY_BYTES = 8 << 20  # A longer episode is played and drawn in parts.
 _ONLY = np.zeros(1, np.int64)
 
 
@@ -54,7 +54,7 @@ class Player:
         self._options, self._spaces = options, spaces
         self.actions = Actions(options.action_set)
         self._table = control_table(options)
-        self._simulation, self._reel = self._new_simulation(1), self._new_simulation(1)
+        self._simulation, self._history = self._new_simulation(1), self._new_simulation(1)
         choice = choose(options.renderer, options.device, 0, 1)  # "auto" always gives the CPU.
         self._renderer = make_renderer(choice, 0, options.render_config)
         self._bound_to: tuple[object, object] = None, None
@@ -63,8 +63,8 @@ class Player:
         self._level, self._start, self.script, self.frame = level, start, script, 0
         self._simulation.seed(0, start.seed % (1 << 64))
         self._reset()
-        self._explorer = _NOBODY
-        self._is_reel_loaded = False
+        self._explorer = _NO_EXPLORER
+        self._is_history_loaded = False
 
     def use_explorer(self, policy: str, seed: int, is_branch: bool = False) -> None:
         """Have an explorer choose the actions that the script leaves open."""
@@ -72,7 +72,7 @@ class Player:
         self._explorer = explorers.new_explorer(
             policy, self._table, simulation.rules[0], simulation.ticks, self._level, steps
         )
-        self._explorer.mind["random"], self._explorer.mind["is_branch"] = seed, is_branch
+        self._explorer.state["random"], self._explorer.state["is_branch"] = seed, is_branch
 
     def reference_action(self) -> np.ndarray:
         can_bend = self._options.action_set.can_bend
@@ -87,23 +87,23 @@ class Player:
         """Play the frames before `end`, and return these observations, "reward" and the flags."""
         first, spaces = self.frame, {n: box for n, box in self._spaces.items() if n in names}
         frames = new_frames(spaces, end - first)
-        self._load_reel(end - first)
+        self._load_history(end - first)
         parts = []
         while (start := self.frame) < end:
-            self._advance(stop := min(start + len(self._reel.outcomes), end), first_kept=start)
+            self._advance(stop := min(start + len(self._history.outcomes), end), first_kept=start)
             part = {name: array[start - first : stop - first] for name, array in frames.items()}
-            parts.append(self._develop(stop - start, part, names))
+            parts.append(self._observe(stop - start, part, names))
         return frames | {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _develop(self, count: int, frames: Frames, names: Collection[str]) -> Frames:
-        """Fill in the env's observations from the reel, and return what only datasets have."""
-        reel, rows, config = self._reel, np.arange(count), self._options.render_config
-        self._renderer.draw(reel, rows, frames)
-        readings = Readings(reel, self._options.tasks, rows, self._spaces)
+    def _observe(self, count: int, frames: Frames, names: Collection[str]) -> Frames:
+        """Fill in the env's observations from the history, and return what only datasets have."""
+        history, rows, config = self._history, np.arange(count), self._options.render_config
+        self._renderer.draw(history, rows, frames)
+        readings = Readings(history, self._options.tasks, rows, self._spaces)
         for name, array in frames.items():
             if read := OBSERVATIONS[name].read:
                 array[:] = read(readings)
-        agents, outcomes = reel.world.agents[:count], readings.outcomes
+        agents, outcomes = history.world.agents[:count], readings.outcomes
         more = {"reward": outcomes["reward"].astype(np.float32), "reset": agents["tick"] == 0}
         more |= {"terminal": outcomes["terminated"], "respawned": outcomes["respawned"]}
         if "camera_pose" in names:
@@ -113,12 +113,12 @@ class Player:
         return more
 
     def _advance(self, end: int, first_kept: int) -> None:
-        simulation, reel = self._simulation, self._reel
+        simulation, history = self._simulation, self._history
         while self.frame < end:
             has_ended = simulation.world.agents["status"][0] != RUNNING
             if has_ended:
                 self._reset()
-                self._explorer.mind["has_started"] = False
+                self._explorer.state["has_started"] = False
             self.frame = _play(
                 self._bind_step(),
                 simulation.world,
@@ -129,8 +129,8 @@ class Player:
                 self.frame,
                 end,
                 bool(has_ended),
-                reel.world,
-                reel.outcomes,
+                history.world,
+                history.outcomes,
                 first_kept,
             )
 
@@ -144,17 +144,17 @@ class Player:
             self._bound_to = world, scratch
         return self._step.handle
 
-    def _load_reel(self, frames: int) -> None:
-        """The reel is a batch of envs on the same level, each of which holds one step's state."""
+    def _load_history(self, frames: int) -> None:
+        """The history is a batch of envs on the same level, each holding one step's state."""
         row_bytes = sum(array[0].nbytes for array in self._simulation.world)
-        rows = max(min(frames, _REEL_BYTES // row_bytes), 1)
-        if not rows <= len(self._reel.outcomes) <= max(2 * _REEL_BYTES // row_bytes, 1):
-            self._reel, self._is_reel_loaded = self._new_simulation(rows), False
-        if not self._is_reel_loaded:
-            self._reel.load(0, self._level)
-            self._reel.world.levels[1:, : len(self._level)] = self._level
-            self._reel.level_loads[1:] += 1
-            self._is_reel_loaded = True
+        rows = max(min(frames, _HISTORY_BYTES // row_bytes), 1)
+        if not rows <= len(self._history.outcomes) <= max(2 * _HISTORY_BYTES // row_bytes, 1):
+            self._history, self._is_history_loaded = self._new_simulation(rows), False
+        if not self._is_history_loaded:
+            self._history.load(0, self._level)
+            self._history.world.levels[1:, : len(self._level)] = self._level
+            self._history.level_loads[1:] += 1
+            self._is_history_loaded = True
 
     def _new_simulation(self, count: int) -> Simulation:
         simulation = Simulation(count, self._options.action_repeat)
@@ -170,7 +170,7 @@ def control_table(options: Options) -> np.ndarray:
     return Actions(options.action_set).controls(moves, len(moves))
 
 
-_NOBODY = Explorer(np.zeros(1, explorers.MIND), *np.zeros((4, 1), np.int32))
+_NO_EXPLORER = Explorer(np.zeros(1, explorers.STATE), *np.zeros((4, 1), np.int32))
 
 
 @kernel
@@ -184,7 +184,7 @@ def _play(
     first: int,
     end: int,
     was_reset: bool,
-    reel: World,
+    history: World,
     outcomes: np.ndarray,
     first_kept: int,
 ) -> int:
@@ -206,9 +206,9 @@ def _play(
                 call(step, np.int64(0))
         row = frame - first_kept
         if row >= 0:
-            reel.agents[row], outcomes[row] = agent, steps.outcomes[0]
-            _copy(entities[: agent["entity_count"]], reel.entities[row])
-            _copy(world.openings[0, : world.levels[0, DOOR_COUNT]], reel.openings[row])
+            history.agents[row], outcomes[row] = agent, steps.outcomes[0]
+            _copy(entities[: agent["entity_count"]], history.entities[row])
+            _copy(world.openings[0, : world.levels[0, DOOR_COUNT]], history.openings[row])
         if agent["status"] != RUNNING:
             return frame + 1
     return end

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mazelab.data.demonstrations import read_demonstrations
 from mazelab.data.explorers import EXPLORERS
 from mazelab.data.player import Player, Script
-from mazelab.env.action_files import Demonstration, read_demonstration
+from mazelab.env.action_files import Demonstration
 from mazelab.env.actions import Actions
 from mazelab.errors import UsageError
 from mazelab.level.rng import StableRandom
@@ -33,13 +34,7 @@ def read_policy(given: object) -> str | Function | list[Demonstration]:
             f"policy must be one of {', '.join(POLICIES)}; a function; or action files; "
             f"not {given!r:.80}."
         )
-    files = []
-    for path in (Path(name).expanduser() for name in names):
-        inside = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
-        files += [file for file in inside if file.name not in ("Thumbs.db", "desktop.ini")]
-    if not files:
-        raise UsageError(f"There are no action files in {given!r:.80}.")
-    return [read_demonstration(file) for file in files]
+    return read_demonstrations(names)
 
 
 def write_actions(script: Script, first: int, given: Any, actions: Actions) -> None:

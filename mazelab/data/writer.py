@@ -51,7 +51,8 @@ def write_dataset(
     """
     parts = {"train": train} | ({FORMATS[train.format].eval_folder: held_out} if held_out else {})
     manifest = _make_manifest(folder, parts, settings)
-    _check_demonstrations(train, held_out)
+    if held_out and held_out.demonstrations:
+        _check_demonstrations(train, held_out)
     whole = {name: _list_whole(folder, name, episodes) for name, episodes in parts.items()}
     _check_same_episodes(folder, parts, whole)
     missing = sum(len(episodes) - len(whole[name]) for name, episodes in parts.items())
@@ -106,20 +107,17 @@ def _make_manifest(folder: Path, parts: Parts, settings: Mapping[str, Any]) -> d
     return manifest | {"episodes": counts}
 
 
-def _check_demonstrations(train: Episodes, held_out: Episodes | None) -> None:
+def _check_demonstrations(train: Episodes, held_out: Episodes) -> None:
     """Demonstrations play the levels that they were recorded on, so their plans can recur."""
-    if not (held_out and isinstance(held_out.policy, list)):
-        return
-    trained, tested = (
-        [
-            floor_plan(part.options.level_source().build(part.start(i).level))
-            for i in range(len(part))
-        ]
-        for part in (train, held_out)
-    )
-    for plan, demonstration in zip(tested, held_out.policy, strict=False):
+    trained = set(_floor_plans(train))
+    for plan, demonstration in zip(_floor_plans(held_out), held_out.demonstrations, strict=False):
         if plan in trained:
             log.warning("%s has the floor plan of a training episode.", demonstration.path)
+
+
+def _floor_plans(episodes: Episodes) -> Iterator[bytes]:
+    source = episodes.options.level_source()
+    return (floor_plan(source.build(episodes.start(i).level)) for i in range(len(episodes)))
 
 
 def _path_of(folder: Path, name: str, episodes: Episodes, index: int) -> Path:

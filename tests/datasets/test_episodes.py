@@ -74,7 +74,7 @@ def test_an_item_is_the_same_in_any_order_thread_copy_or_number_of_parts(monkeyp
     assert_same(pickle.loads(pickle.dumps(episodes))[-2:], usual[4:])
     with ThreadPoolExecutor(3) as pool:
         assert_same(list(pool.map(episodes.__getitem__, np.arange(6))), usual)
-    monkeypatch.setattr(player, "_REEL_BYTES", 50_000)
+    monkeypatch.setattr(player, "_HISTORY_BYTES", 50_000)
     assert_same(Episodes("SparseDoors", 10**9, **settings)[3], usual[3])
     others = Episodes("SparseDoors", 1, seed=1, **settings)[0], usual[1]
     assert not any(np.array_equal(other["image"], usual[0]["image"]) for other in others)
@@ -322,6 +322,7 @@ def test_the_probe_scores_count_the_second_half_alone():
         ({"observations": ["dept"]}, "Did you mean 'depth'"),
         ({"observations": ["targets_vec"]}, "needs targets"),
         ({"action_set": [[0, 0, 0, 1, 0, 0, 0]]}, "forward, left and right"),
+        ({"split": "test", "num_levels": 1}, "Raise num_levels"),
         ({"widht": 32}, "Did you mean 'width'"),
     ],
 )

@@ -129,6 +129,9 @@ def test_a_policy_of_the_users_and_demonstrations(write):
         "train/000000-2.npz",
         "eval/000000-1.npz",
     }
+    Path("c.txt").write_text("# seed=2\nleft left\n")
+    assert "0 of them new" in write("human", "--policy", "a.txt", "b.txt")
+    assert "with the policy" in write("human", "--policy", "a.txt", "c.txt", "b.txt", status=2)
 
 
 @pytest.mark.parametrize("format", ["memory-maze", "teco"])
