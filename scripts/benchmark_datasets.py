@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from mazelab.data import Episodes
+from mazelab.data import Episodes, wall_score
 from mazelab.support.processes import processor_name
 
 CASES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -51,21 +51,30 @@ def compare(episodes: Episodes, folder: Path) -> str:
     )
 
 
-def watch_memory(count: int) -> None:
-    episodes, process = Episodes("Memory9x9", count), psutil.Process()
-    for index in range(count):
-        episodes[index]
-        if (index + 1) % max(count // 10, 1) == 0:
-            print(f"{index + 1:,} episodes: {process.memory_info().rss / 1e6:.1f} MB", flush=True)
+def survey(count: int) -> None:
+    """Watch memory over this many episodes, and score the walker and a constant predictor."""
+    held_out = Episodes("Memory9x9", max(count // 10, 1), split="test", steps=1)
+    tested = [episode["maze_layout"] for episode in held_out]
+    plans, process = {layouts[0].tobytes() for layouts in tested}, psutil.Process()
+    floor, rewards, shared = np.zeros((9, 9)), 0.0, 0
+    for number, episode in enumerate(Episodes("Memory9x9", count), start=1):
+        floor += episode["maze_layout"][0]
+        rewards += episode["reward"].sum()
+        shared += episode["maze_layout"][0].tobytes() in plans
+        if number % len(held_out) == 0:
+            print(f"{number:,} episodes: {process.memory_info().rss / 1e6:.1f} MB", flush=True)
+    print(f"The walker earns {rewards / count:.2f} rewards an episode.")
+    print(f"A constant predictor gets {wall_score(floor / count, tested):.1f}% of walls right.")
+    print(f"{shared} episodes have the floor plan of one of {len(held_out):,} test episodes.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=8, help="of each case")
-    parser.add_argument("--memory", type=int, metavar="N", help="instead, watch memory over N")
+    parser.add_argument("--survey", type=int, metavar="N", help="instead, survey N episodes")
     args = parser.parse_args()
-    if args.memory:
-        return watch_memory(args.memory)
+    if args.survey:
+        return survey(args.survey)
     print(f"{processor_name()}; milliseconds of CPU time for an episode\n")
     print("| Episodes | Make | Read | Making is faster by | Compress | File, MB |")
     print("|---|---:|---:|---:|---:|---:|")

@@ -61,7 +61,7 @@ class Episodes(Sequence[Frames]):
     ) -> None:
         for key in env_options.keys() & _REFUSED:
             raise UsageError(f"A dataset takes no {key}=, because {_REFUSED[key]}.")
-        asked = env_options.pop("observations", ())
+        asked = env_options.pop("observations", None) or ()
         asked = [asked] if isinstance(asked, str) else list(asked)
         self.task = read_options(task, env_options).tasks[0]
         usual_format = "teco" if self.task.id == "MazeLab-Teco-v0" else "memory-maze"

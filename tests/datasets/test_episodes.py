@@ -362,3 +362,4 @@ def test_the_probe_example_and_the_benchmark_run():
     assert re.search(r"constant +\d.*\nno memory +\d.*\nrecurrent +\d", said)
     said = python(ROOT / "scripts/benchmark_datasets.py", "--episodes=1").stdout
     assert re.search(r"\| Teco \| .*\d×", said)
+    assert "0 episodes have" in python(ROOT / "scripts/benchmark_datasets.py", "--survey=2").stdout
