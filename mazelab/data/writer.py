@@ -24,6 +24,7 @@ from mazelab.data.formats import FORMATS
 from mazelab.data.levels import floor_plan
 from mazelab.errors import UsageError, WorkerError
 from mazelab.support import atomic_write, read_text
+from mazelab.support.checks import whole_number
 from mazelab.support.processes import follow_parent, interrupts_deferred
 
 log = logging.getLogger(__name__)
@@ -80,10 +81,13 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is damaged: {error}.") from None
     if not (isinstance(manifest, dict) and manifest.get("kind") == KIND):
         raise UsageError(f"{path} is not the manifest of a MazeLab dataset.")
-    if manifest.get("format") != FORMAT_VERSION:
-        raise UsageError(f"{path} has format {manifest.get('format')}: upgrade MazeLab to read it.")
-    if not all(isinstance(manifest.get(key), dict) for key in ("settings", "episodes")):
-        raise UsageError(f"{path} is damaged: it lacks its settings or its episodes.")
+    if isinstance(version := manifest.get("format"), int) and version != FORMAT_VERSION:
+        raise UsageError(f"{path} has format {version}: upgrade MazeLab to read it.")
+    for key, kind in (("format", int), ("mazelab", str), ("settings", dict), ("episodes", dict)):
+        if not isinstance(manifest.get(key), kind):
+            raise UsageError(f"{path} is damaged: its {key!r} is missing or of the wrong type.")
+    for name, count in manifest["episodes"].items():
+        whole_number(f"{path}: episodes.{name}", count, 0)
     return manifest
 
 

@@ -103,6 +103,8 @@ def test_a_folder_grows_but_never_mixes_different_data(write):
 
     Path("out/manifest.json").write_text(json.dumps(manifest | {"format": 2}))
     assert "upgrade MazeLab" in write("out", "--episodes=4", *TINY, status=2)
+    Path("out/manifest.json").write_text(json.dumps(manifest | {"episodes": {"train": "3"}}))
+    assert "episodes.train must be" in write("out", "--episodes=4", *TINY, status=2)
     Path("out/manifest.json").unlink()
     assert "holds other data" in write("out", "--episodes=4", *TINY, status=2)
     assert files_in("out") == before
