@@ -46,15 +46,21 @@ class Model(nn.Module):
     def __init__(self, has_memory):
         super().__init__()
         self.encoder = nn.Sequential(
-            nn.Linear(WIDTH * HEIGHT * 3, 128), nn.LayerNorm(128), nn.ELU()
+            nn.Conv2d(3, 32, kernel_size=4, stride=4),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(32 * (WIDTH // 4) * (HEIGHT // 4), 128),
+            nn.LayerNorm(128),
+            nn.ELU(),
         )
         inputs = 128 + STRIDE * ACTIONS
         self.has_memory = has_memory
         self.core = nn.GRU(inputs, STATE, batch_first=True)
 
     def forward(self, batch, state=None):
-        pixels = batch["image"].flatten(2).float() / 255 - 0.5
-        inputs = torch.cat([self.encoder(pixels), batch["action"]], dim=2)
+        pixels = batch["image"].flatten(0, 1).permute(0, 3, 1, 2).float() / 64 - 1
+        features = self.encoder(pixels).unflatten(0, batch["action"].shape[:2])
+        inputs = torch.cat([features, batch["action"]], dim=2)
         if self.has_memory:
             return self.core(inputs, state)
         # The same network, with its state wiped before each frame.
@@ -96,7 +102,7 @@ class Probe(nn.Module):
 def probe_loss(probe, states, batch):
     walls, objects = probe(states, batch)
     wall_loss = functional.binary_cross_entropy_with_logits(walls, batch["maze_layout"])
-    return wall_loss + 0.02 * functional.mse_loss(objects, batch["targets_vec"])
+    return wall_loss + 0.05 * functional.mse_loss(objects, batch["targets_vec"])
 
 
 def split_in_time(batch, length):
