@@ -22,7 +22,7 @@ def draw_row(task: str, index: int, times: tuple[int, ...]) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    rows = draw_row("Memory9x9", 1, (22, 60)), draw_row("Teco", 1, (8, 62))
+    rows = draw_row("Memory9x9", 1, (5, 48)), draw_row("Teco", 1, (8, 62))
     image = Image.fromarray(np.vstack([np.full_like(rows[0][:20], 255), *rows]))
     for k, title in enumerate(TITLES):
         ImageDraw.Draw(image).text((2 * SIDE * k + 4, 2), title, "black", font_size=14)
