@@ -56,17 +56,20 @@ class LevelChooser:
 
     def choose(self, index: int, supply: LevelSupply) -> tuple[int, Level]:
         """The number of this episode's level, and the level."""
-        options = self._options
+        options, rejected = self._options, set()
         for draw in range(_MAX_DRAWS):
             if options.levels:
                 number = options.levels[index % len(options.levels)]
             else:
                 number = stable_hash("level", self._seed, index, draw) % options.pool
+            if number in rejected:
+                continue
             (level,) = supply.take([(0, number)])
             if self._salt is None or (
                 _is_held_out(floor_plan(level), self._salt) == (options.split != "train")
             ):
                 return number, level
+            rejected.add(number)
         raise UsageError(
             f"None of the {options.split} levels that were drawn has a floor plan of that split's "
             "own. Raise num_levels, or name the levels to play with levels=."
