@@ -104,7 +104,7 @@ def test_the_reference_agent_comes_near_the_oracle(size, oracle):
     with make_vec(f"Memory{size}x{size}", 120 // (size - 4) // 2, observations=("pose",)) as envs:
         envs.reset(seed=30)
         scores = sum(envs.step(envs.shortest_path_action())[1] for _ in range(1000))
-        assert scores.mean() * envs.max_episode_steps / 1000 == pytest.approx(oracle, rel=0.15)
+        assert scores.mean() * envs.max_episode_steps / 1000 == pytest.approx(oracle, rel=0.12)
 
 
 def test_the_touch_distance():

@@ -12,16 +12,19 @@ from mazelab.sim.actions import CONTROL_COUNT, FORWARD, TURN
 from mazelab.sim.movement.rolling import TOP_SPEED, TURN_RATE, roll
 from mazelab.sim.movement.walking import NO_HEADING, TURN_PER_TICK
 from mazelab.sim.oracle.judgement import (
+    IGNORED,
     WANTED,
     WARY,
     View,
     find_entity,
     is_harmful,
     judge,
+    place_of,
 )
 from mazelab.sim.oracle.route import Search, find_waypoints, make_search
 from mazelab.sim.simulation import Simulation
 from mazelab.sim.state import AGENT, NONE, OPEN, TICKS_PER_SECOND, Record, World
+from mazelab.sim.triggers import is_within_reach
 
 _KEEP_CLEAR = 14.0  # of a harmful entity's reach
 _ARRIVED_WITHIN = 20.0  # of a destination
@@ -34,6 +37,10 @@ _AIMED_WITHIN = TURN_RATE * _MOVE_SECONDS / 2
 _PASSED_WITHIN = 35.0  # of a waypoint
 _STUCK_WITHIN = 1.0  # of where a move began
 _HARM_SECONDS = 10.0
+_TURNED_AT_REST = 0.6  # of a turn. The rest is made on the move.
+# Near a cued target, it also weighs how it will face the ways from there to the other targets.
+_EXITS, _EXITS_MATTER_WITHIN = 8, 200.0
+_STOPS_SHORT, _GRAZE = 38.0, 0.5  # of a target's centre; and inside its reach
 
 
 class _Scratch(NamedTuple):
@@ -41,6 +48,7 @@ class _Scratch(NamedTuple):
     openings: np.ndarray
     verdicts: np.ndarray
     waypoints: np.ndarray
+    exits: np.ndarray
     imagined: np.ndarray  # one AGENT
     control: np.ndarray
 
@@ -61,6 +69,7 @@ def steer(
         openings=np.empty(world.openings.shape[1], np.int32),
         verdicts=np.empty(world.entities.shape[1], np.int32),
         waypoints=np.empty((_WAYPOINTS, 2)),
+        exits=np.empty((_EXITS, 2)),
         imagined=np.zeros(1, AGENT),
         control=np.zeros(CONTROL_COUNT, np.float32),
     )
@@ -106,7 +115,8 @@ def _steer(
         elif math.hypot(x - agent["x"], y - agent["y"]) < _ARRIVED_WITHIN:
             continue
         elif rules["rolls"]:
-            manoeuvre = _choose_manoeuvre(view, waypoints[:count], can_bend, scratch)
+            exits = scratch.exits[: _find_exits(view, waypoints[count - 1], scratch)]
+            manoeuvre = _choose_manoeuvre(view, waypoints[:count], exits, can_bend, scratch)
             wishes[env, 0], wishes[env, 2] = manoeuvre
         else:
             wishes[env, 0], wishes[env, 2] = _walk_towards(view, waypoints[0], finest_turn, ticks)
@@ -139,8 +149,27 @@ def _walk_towards(
 
 
 @inlined
+def _find_exits(view: View, end: np.ndarray, scratch: _Scratch) -> int:
+    """Fill in the first waypoint from the target at `end` to each other one. Returns how many."""
+    count, cued = 0, find_entity(view, WANTED, end[0], end[1])
+    if cued == NONE or _distance(view.agent, end) > _EXITS_MATTER_WITHIN:
+        return 0
+    scratch.imagined[0] = view.agent
+    ball, (_, rules, level, entities, openings, verdicts, margin, _, _) = scratch.imagined[0], view
+    ball["x"], ball["y"], verdicts[cued] = end[0], end[1], IGNORED
+    for k, other in enumerate(entities):
+        is_target = other["is_present"] and rules["kinds"][other["kind"]]["is_target"]
+        if is_target and k != cued and count < _EXITS:
+            x, y = place_of(other)
+            onward = View(ball, rules, level, entities, openings, verdicts, margin, x, y)
+            count += find_waypoints(onward, scratch.search, scratch.exits[count : count + 1])
+    verdicts[cued] = WANTED
+    return count
+
+
+@inlined
 def _choose_manoeuvre(
-    view: View, waypoints: np.ndarray, can_bend: bool, scratch: _Scratch
+    view: View, waypoints: np.ndarray, exits: np.ndarray, can_bend: bool, scratch: _Scratch
 ) -> tuple[int, int]:
     error = _bearing(view.agent, waypoints[0])
     best, least = (-1 if error > 0 else 1, 0), math.inf
@@ -151,7 +180,7 @@ def _choose_manoeuvre(
         if not manoeuvre[1] and -manoeuvre[0] * error < _AIMED_WITHIN:
             continue
         for held in (1, 3):
-            seconds = _imagine(view, waypoints, manoeuvre, held, scratch)
+            seconds = _imagine(view, waypoints, exits, manoeuvre, held, scratch)
             if seconds < least:
                 best, least = manoeuvre, seconds
     return best
@@ -159,7 +188,12 @@ def _choose_manoeuvre(
 
 @inner
 def _imagine(
-    view: View, waypoints: np.ndarray, manoeuvre: tuple[int, int], held: int, scratch: _Scratch
+    view: View,
+    waypoints: np.ndarray,
+    exits: np.ndarray,
+    manoeuvre: tuple[int, int],
+    held: int,
+    scratch: _Scratch,
 ) -> float:
     """About how many seconds the way takes, if the first `held` moves are this manoeuvre."""
     scratch.imagined[0] = view.agent
@@ -177,7 +211,7 @@ def _imagine(
             roll(ball, view.level, view.openings, control, physics, NO_HEADING)
             seconds += tick_seconds
             if is_close and _has_arrived(view, ball):
-                return seconds
+                return seconds + _seconds_to_any(ball, exits)
         moved = abs(ball["x"] - view.agent["x"]) + abs(ball["y"] - view.agent["y"])
         if move == 0 and control[FORWARD] and moved < _STUCK_WITHIN:
             return math.inf
@@ -185,16 +219,34 @@ def _imagine(
         if next_one < len(waypoints) - 1 and _distance(ball, waypoints[next_one]) < _PASSED_WITHIN:
             next_one += 1
 
-    left = _distance(ball, waypoints[next_one])
-    for k in range(next_one + 1, len(waypoints)):
-        start, end = waypoints[k - 1], waypoints[k]
-        left += math.hypot(end[0] - start[0], end[1] - start[1])
-    turn = 0.6 * abs(_bearing(ball, waypoints[next_one]))  # The rest is made on the move.
-    return seconds + left / TOP_SPEED + turn / TURN_RATE
+    # It is taken to roll the rest of the way in straight lines, and to stop a little short.
+    seconds += _seconds_to_any(ball, waypoints[next_one : next_one + 1])
+    for k in range(next_one, len(waypoints)):
+        seconds += (k > next_one) * _distance(ball, waypoints[k]) / TOP_SPEED
+        ball["yaw"] += _bearing(ball, waypoints[k])
+        ball["x"], ball["y"] = waypoints[k]
+    if len(exits):
+        ball["x"] -= _STOPS_SHORT * math.cos(ball["yaw"])
+        ball["y"] -= _STOPS_SHORT * math.sin(ball["yaw"])
+        seconds += _seconds_to_any(ball, exits) - _STOPS_SHORT / TOP_SPEED
+    return seconds
+
+
+@inner
+def _seconds_to_any(ball: Record, points: np.ndarray) -> float:
+    """The mean over points that are in plain sight, or 0 without any."""
+    seconds = 0.0
+    for point in points:
+        turn = _TURNED_AT_REST * abs(_bearing(ball, point))
+        seconds += _distance(ball, point) / TOP_SPEED + turn / TURN_RATE
+    return seconds / max(len(points), 1)
 
 
 @inlined
 def _has_arrived(view: View, ball: Record) -> bool:
-    if math.isnan(view.to_x):
-        return find_entity(view, WANTED, ball["x"], ball["y"]) != NONE
+    for k, entity in enumerate(view.entities):
+        if view.verdicts[k] == WANTED:
+            dx, dy = ball["x"] - entity["x"], ball["y"] - entity["y"]
+            if is_within_reach(view.rules["kinds"][entity["kind"]], dx, dy, -_GRAZE):
+                return True
     return math.hypot(view.to_x - ball["x"], view.to_y - ball["y"]) < _ARRIVED_WITHIN
