@@ -95,13 +95,10 @@ class MazeVecEnv(VecEnv):
 
     def _split(self, info: Info) -> list[Info]:
         """The infos that single envs would give."""
-        columns = [
-            list(info[key]) if info[key].ndim > 1 else info[key].tolist() for key in INFO_KEYS
-        ]
-        infos: list[Info] = [
-            SingleInfo(zip(INFO_KEYS, row, strict=True)) for row in zip(*columns, strict=True)
-        ]
+        keys = *INFO_KEYS, "touched_bits"
+        columns = [list(info[key]) if info[key].ndim > 1 else info[key].tolist() for key in keys]
+        infos = [SingleInfo(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
         if info["touched_bits"].any():
             for own, names in zip(infos, self.envs.touched_names(info).tolist(), strict=True):
-                own |= {"touched": names} if names else {}
-        return infos
+                own.touched = names
+        return list(infos)

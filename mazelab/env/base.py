@@ -24,7 +24,7 @@ from mazelab.env.backend import Backend, LocalBackend
 from mazelab.env.batch import Batch
 from mazelab.env.cache_warning import CacheMissWarning
 from mazelab.env.inspector import Entity
-from mazelab.env.observations import Info, Spaces
+from mazelab.env.observations import Info, Spaces, name_touched
 from mazelab.env.options import RENDER_MODES, Options, level_number
 from mazelab.env.schedule import ResetRequest, TaskSet
 from mazelab.env.window import Window
@@ -239,6 +239,14 @@ class BaseEnv(abc.ABC):
         with self._changing():
             frames = self._backend.call_all(Batch.draw_rgb)
         return self._unbatch(tuple(frame for shard in frames for frame in shard))
+
+    def touched_names(self, info: Info) -> np.ndarray:
+        """For each env of this `info`, what its step touched: "goal", "apple,lava" or ""."""
+        bits, tasks = np.asarray(info["touched_bits"], np.uint8), np.asarray(info["task"])
+        names = np.full(tasks.shape, "", object)
+        for at in map(tuple, np.argwhere(bits.any(axis=-1))):
+            names[at] = name_touched(self._tasks.tasks[tasks[at]], bits[at])
+        return names.astype(str)
 
     def level_stats(self) -> dict[str, float]:
         """Levels read from the cache (`hits`) and compiled (`misses`), and `wait_seconds`."""

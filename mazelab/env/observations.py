@@ -212,18 +212,18 @@ def batch_box(one: Box, count: int) -> Box:
 
 
 class SingleInfo(Info):
-    """A single env's `info`. It stores "touched" only when something was, and otherwise gives "".
+    """A single env's `info`. It holds only numbers, but also answers "touched" with text.
 
-    Gymnasium's own vector envs gather every stored key into an array, and TorchRL cannot start
-    from one that holds text.
+    Gymnasium's own vector envs gather every key that is held into an array, and neither TorchRL nor
+    `NumpyToTorch` can take one of text.
     """
 
-    __slots__ = ()
+    touched = ""
 
     def __missing__(self, key: str) -> str:
         if key != "touched":
             raise KeyError(key)
-        return ""
+        return self.touched
 
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key == "touched" else super().get(key, default)
@@ -239,6 +239,7 @@ def single_reader(outcomes: np.ndarray, tasks: Sequence[Task]) -> Callable[[bool
     arrays = [(key, column[0]) for key, column in columns.items() if column.ndim > 1]
     reward, terminated, truncated = (outcomes[key].data for key in OUTCOME_KEYS)
     touched = outcomes["touched"][0]
+    arrays.append(("touched_bits", touched.view(np.uint8)))
     words = touched.data
 
     def read(with_info: bool) -> Any:
@@ -250,7 +251,7 @@ def single_reader(outcomes: np.ndarray, tasks: Sequence[Task]) -> Callable[[bool
         for key, array in arrays:
             info[key] = array.copy()
         if words[0] or words[1]:
-            info["touched"] = name_touched(tasks[info["task"]], touched)
+            info.touched = name_touched(tasks[info["task"]], touched)
         return reward[0], terminated[0], truncated[0], info
 
     return read

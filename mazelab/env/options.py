@@ -237,7 +237,7 @@ class Options(EnvOptions, VectorOptions):
 
 def read_options(name: TaskLike, given: Mapping[str, Any], is_vector: bool = False) -> Options:
     """`name` is anything that `load_task` takes."""
-    valid = EnvOptions.names() + VectorOptions.names() * is_vector
+    valid = EnvOptions.keys_allowed() + VectorOptions.keys_allowed() * is_vector
     valid += CUSTOM_OPTIONS if is_custom(name) else ()
     for key in given:
         if key in _TRIED_BY_TORCHRL:  # It tries again without them, on exactly this error.

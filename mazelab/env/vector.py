@@ -13,7 +13,6 @@ from mazelab.env.observations import (
     OUTCOME_KEYS,
     Info,
     batch_box,
-    name_touched,
     select_rows,
     vector_info,
 )
@@ -99,14 +98,6 @@ class MazeVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
         with self._changing():
             frames, ends = self._in_flight.pop(group), self._backend.finish_step(group)
         return self._report(frames, self._backend.outcomes(group), ends, self.groups[group].start)
-
-    def touched_names(self, info: Info) -> np.ndarray:
-        """For each env of this `info`, what its step touched: "goal", "apple,lava" or ""."""
-        bits, tasks = np.asarray(info["touched_bits"], np.uint8), np.asarray(info["task"])
-        names = np.full(tasks.shape, "", object)
-        for at in map(tuple, np.argwhere(bits.any(axis=-1))):
-            names[at] = name_touched(self._tasks.tasks[tasks[at]], bits[at])
-        return names.astype(str)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._close()

@@ -46,10 +46,12 @@ def _read_keywords(given: Mapping[str, Any], is_batch: bool) -> tuple[Keywords, 
     """Split off the original's keywords, and return them with the options of MazeLab's env."""
     options = {key: value for key, value in given.items() if key not in Keywords.model_fields}
     keywords = Keywords.parse({key: given[key] for key in given.keys() - options.keys()})
-    native = [*EnvOptions.names(), *VectorOptions.names() * is_batch]
+    native = [*EnvOptions.keys_allowed(), *VectorOptions.keys_allowed() * is_batch]
     for key in options:
         one_of(
-            "keyword", key, [*Keywords.names(), *(n for n in native if n not in _SET_BY_KEYWORDS)]
+            "keyword",
+            key,
+            [*Keywords.keys_allowed(), *(n for n in native if n not in _SET_BY_KEYWORDS)],
         )
     if keywords.image_only_obs and not keywords.target_color_in_image:
         raise UsageError("image_only_obs needs target_color_in_image, or nothing shows the cue.")

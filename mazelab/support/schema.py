@@ -37,7 +37,7 @@ class Schema(pydantic.BaseModel):
     )
 
     @classmethod
-    def names(cls) -> list[str]:
+    def keys_allowed(cls) -> list[str]:
         """The settings, as users spell them."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
@@ -60,7 +60,7 @@ class Schema(pydantic.BaseModel):
     def _check_names(cls, values: Any) -> Any:
         if isinstance(values, Mapping):
             for name in values:
-                one_of(cls.model_config.get("title") or "key", name, cls.names())
+                one_of(cls.model_config.get("title") or "key", name, cls.keys_allowed())
         return values
 
     @pydantic.field_validator("*", mode="wrap")

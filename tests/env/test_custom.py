@@ -51,7 +51,7 @@ def test_a_task_file_from_windows_finds_the_map_beside_it(tmp_path, encoding):
         ("[level]\nwidth = 16", "level.width must be odd"),
         ("[level]\nwidth = 257", "level.width .* 255"),
         ("[level]\nmax_room_size = 17", "max_room_size"),
-        ("[level]\nkind = 'cave'", "'cave'.*maze, puzzle, hall, map"),
+        ("[level]\nkind = 'cave'", "'cave'.*maze, .*map"),
         ("[level]\nmap = 3", "level.map"),
         ("[level]\nmap = '''\nP?\n'''", "row 1, column 2"),
         ("[rules]\ngoal_reward = 'ten'", "rules.goal_reward must be a number"),

@@ -127,7 +127,7 @@ def test_call_and_get_attr_answer_as_gymnasiums_own(workers):
         for envs in (ours, theirs):
             envs.call("set_next", task="Dense1", level=3)
             envs.call("reset")
-        assert_same(*(played(envs, carry_on(envs, 3)) for envs in (ours, theirs)))
+        assert_same(*(played(carry_on(envs, 3)) for envs in (ours, theirs)))
 
 
 def test_set_attr_keeps_the_users_values_and_refuses_the_envs_own():

@@ -20,7 +20,10 @@ def test_what_was_touched_is_text_alone_and_bits_in_a_batch():
     env = make("Custom", task=THINGS)
     info = env.reset(seed=0)[1]
     assert info["touched"] == info.get("touched") == copy.deepcopy(info)["touched"] == ""
-    assert env.step(4)[4]["touched"] == "coin,lava"
+    info = env.step(4)[4]
+    assert info["touched"] == copy.deepcopy(info)["touched"] == "coin,lava"
+    assert env.touched_names(dict(info)) == "coin,lava"
+    assert all(np.asarray(value).dtype.kind in "biuf" for value in info.values())
     with pytest.raises(KeyError):
         info["missing"]
 

@@ -27,12 +27,12 @@ def test_each_env_of_a_mix_plays_as_its_task_does_alone(renderer):
     singles = [lambda n=n: make("Custom", task=TASKS[n % 3], **options) for n in range(5)]
     with make_vec("Custom", 5, task=TASKS, num_groups=2, **options) as envs:
         assert envs.tasks == ("MazeLab-SparseDoors-v0", "coins", "MazeLab-Dense1-v0")
-        ours, theirs = (played(e, play(e, 12)) for e in (envs, gym.vector.SyncVectorEnv(singles)))
+        ours, theirs = (played(play(e, 12)) for e in (envs, gym.vector.SyncVectorEnv(singles)))
     for result, expected in zip(ours, theirs, strict=True):
         assert result[-1].pop("task").tolist() == [0, 1, 2, 0, 1]
         del expected[-1]["task"]
         assert_same(result, expected)
-    assert ours[1][4]["touched"].tolist() == ["", "coin", "", "", "coin"]
+    assert ours[1][4]["touched_bits"].any(axis=1).tolist() == [0, 1, 0, 0, 1]
 
 
 def test_each_task_keeps_its_own_time_limit():

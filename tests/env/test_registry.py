@@ -67,7 +67,7 @@ def test_batched_equals_single(name, renderer):
     options = SMALL | {"renderer": renderer, "max_episode_steps": 12}
     singles = gym.vector.SyncVectorEnv([lambda: make(name, **options)] * 3)
     with make_vec(name, 3, **options) as envs:
-        assert_same(*(played(each, play(each, 30, seed=5)) for each in (envs, singles)))
+        assert_same(*(played(play(each, 30, seed=5)) for each in (envs, singles)))
 
 
 @pytest.mark.slow

@@ -28,15 +28,15 @@ def test_autoreset_and_partial_resets_match_gymnasiums_own(mode, workers):
     with make_vec(autoreset_mode=mode, num_workers=workers, **SHORT) as ours:
         both = ours, reference(mode)
         assert ours.metadata["autoreset_mode"] is mode
-        assert_same(*(comparable(envs, envs.reset(seed=3)) for envs in both))
+        assert_same(*(comparable(envs.reset(seed=3)) for envs in both))
         for step in range(40):
             actions = random.integers(9, size=4)
-            a, b = (comparable(envs, envs.step(actions)) for envs in both)
+            a, b = (comparable(envs.step(actions)) for envs in both)
             assert_same(a, b)
             ends += a[3].sum()
             mask = a[3] & (mode is AutoresetMode.DISABLED) | (np.arange(4) == step)
             if mask.any():
-                assert_same(*(comparable(e, e.reset(options={"reset_mask": mask})) for e in both))
+                assert_same(*(comparable(e.reset(options={"reset_mask": mask})) for e in both))
     assert ends >= 16
 
 
@@ -50,6 +50,7 @@ def test_stepping_an_ended_episode_is_an_error():
         env.step(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -178,5 +179,5 @@ def test_envs_work_inside_async_vector_env(context):
     options = SHORT | {"cache_dir": None}
     theirs = gym.vector.AsyncVectorEnv([lambda: make(**options)] * 2, context=context)
     with make_vec(count=2, **options) as ours:
-        assert_same(*(played(envs, play(envs, 10) + carry_on(envs, 5)) for envs in (ours, theirs)))
+        assert_same(*(played(play(envs, 10) + carry_on(envs, 5)) for envs in (ours, theirs)))
     theirs.close()
