@@ -36,12 +36,12 @@ THEMES = (
 class Scene(Schema):
     """A task file's `[scene]` table. Lengths are in cells and angles in degrees."""
 
-    field_of_view: float = Field(90.0, ge=40, le=110)  # across the frame
-    aspect: float = Field(4 / 3, ge=1, le=2)  # of the view, whatever the frame's shape
-    eye_height: float = Field(0.511, ge=0.1, le=0.9)
-    eye_ahead: float = Field(0.0, ge=0, le=0.08)  # of the agent's centre, and within its body
-    tilt: float = Field(0.0, ge=-10, le=10)  # up is positive; drawn as a shift of the horizon
-    wall_height: float = Field(1.0, ge=0.2, le=4)
+    field_of_view: float = Field(default=90.0, ge=40, le=110)  # across the frame
+    aspect: float = Field(default=4 / 3, ge=1, le=2)  # of the view, whatever the frame's shape
+    eye_height: float = Field(default=0.511, ge=0.1, le=0.9)
+    eye_ahead: float = Field(default=0.0, ge=0, le=0.08)  # of its centre, within its body
+    tilt: float = Field(default=0.0, ge=-10, le=10)  # upwards; drawn as a shift of the horizon
+    wall_height: float = Field(default=1.0, ge=0.2, le=4)
     ceiling: bool = False  # at the walls' height, in place of the sky
     # The default look's textures, sky and light.
     scenery: Literal["rooms", "blocks", "panels", "memory-maze"] = "rooms"

@@ -9,7 +9,7 @@ import pytest
 from helpers import DATA, make, make_vec
 from mazelab.env.action_files import read_demonstration
 
-V1, V2 = DATA / "v1", DATA / "v2"
+V1, V2, V3 = DATA / "v1", DATA / "v2", DATA / "v3"
 PLAYED_ON = json.loads((V1 / "snapshots/after_500_steps.json").read_text())
 
 
@@ -63,6 +63,14 @@ def test_a_version_2_snapshot():
             envs, (V2 / "mix.snapshot").read_bytes(), np.load(V2 / "actions.npz")["mix"], expected
         )
         assert envs.tasks[2] == "added"
+
+
+def test_a_version_3_snapshot_of_a_format_3_task_file():
+    """One of its agents is being held, and a delayed trigger is waiting."""
+    expected = json.loads((V3 / "after_120_steps.json").read_text())
+    with make_vec("Custom", 2, task=V3 / "task.toml", observations=("pose",)) as envs:
+        state = (V3 / "triggers.snapshot").read_bytes()
+        check_playing_on(envs, state, expected["actions"], expected)
 
 
 def test_the_stack_in_a_version_2_snapshot():

@@ -170,7 +170,7 @@ class _Compiler:
 
     def _triggers(self, each: Object) -> list[Row]:
         touch = each.usual_touch
-        short = {"vanish": touch != "stay", "is_pickup": touch == "vanish"}
+        short: Row = {"vanish": touch != "stay", "is_pickup": touch == "vanish"}
         short |= {"respawn": touch == "respawn", "end": touch == "end"}
         short |= {"open": 1 << plan.DOOR_STYLES.index(each.unlocks)} if each.unlocks else {}
         rows = []

@@ -156,7 +156,7 @@ class Object(Schema):
     picture: Annotated[tuple[bytes, ...], _one_or_more(lambda contents: contents)] = ()
     colour: Annotated[tuple[tuple[int, int, int], ...], _one_or_more(_read_colour)] = ()
     size: Annotated[float, Field(ge=0.05, le=50)] | None = None
-    lift: float = Field(0.0, ge=0, le=50)
+    lift: float = Field(default=0.0, ge=0, le=50)
     visible: bool = True
     looks_like: str | None = None
     looks_unlike: str | None = None
@@ -170,7 +170,7 @@ class Object(Schema):
     panel: Points = ()
     wall: Points = ()
     round_wall: Annotated[float, Field(ge=0.5, le=MAX_SIDE / 2)] | None = None
-    sides: int = Field(16, ge=3, le=256)
+    sides: int = Field(default=16, ge=3, le=256)
     theme: Theme = THEMES[0]
     height: Annotated[float, Field(ge=0.05, le=50)] | None = None
     present: bool = True
@@ -269,7 +269,7 @@ class Spawn(Schema):
 
     at: Points = ()  # in place of the level's P marks
     heading: Degrees | None = None  # otherwise any
-    spread: float = Field(0.0, ge=0, le=180)  # to either side of the heading
+    spread: float = Field(default=0.0, ge=0, le=180)  # to either side of the heading
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -281,7 +281,7 @@ class Spawn(Schema):
 class Rules(Schema):
     """The `[rules]` table."""
 
-    seconds: float = Field(120.0, ge=MIN_SECONDS, le=MAX_SECONDS)
+    seconds: float = Field(default=120.0, ge=MIN_SECONDS, le=MAX_SECONDS)
     trial_seconds: Annotated[float, Field(ge=MIN_SECONDS, le=MAX_SECONDS)] | None = None
     goal_reward: Reward = 10.0
     good_reward: Reward = 1.0
@@ -289,15 +289,15 @@ class Rules(Schema):
     key_reward: Reward = 1.0
     door_reward: Reward = 1.0
     step_reward: Reward = 0.0
-    min_goal_distance: int = Field(0, ge=0, le=MAX_SIDE**2)
-    object_share: float = Field(1.0, ge=0, le=1)
-    object_categories: int = Field(0, ge=0, le=len(CATEGORY_SHAPES))
-    pickups_to_end: int = Field(0, ge=0, le=MAX_SIDE**2)
+    min_goal_distance: int = Field(default=0, ge=0, le=MAX_SIDE**2)
+    object_share: float = Field(default=1.0, ge=0, le=1)
+    object_categories: int = Field(default=0, ge=0, le=len(CATEGORY_SHAPES))
+    pickups_to_end: int = Field(default=0, ge=0, le=MAX_SIDE**2)
     goal_ends_episode: bool = False
     redraw_doors: bool = False
     cue_seconds: Seconds = 0.0  # 0 shows the cue all the time
     movement: Literal["walk", "roll"] = "walk"  # as in DeepMind Lab, or as in Memory Maze
-    pace: float = Field(1.0, ge=0.25, le=1)  # Below 1, a ball moves in slow motion.
+    pace: float = Field(default=1.0, ge=0.25, le=1)  # Below 1, a ball moves in slow motion.
     variants: Names = ()
     new_variant: Period = "episode"
 
@@ -334,12 +334,12 @@ class MapLevel(Schema):
 class OpenLevel(Area):
     """A `[level]` table with `kind = "open"`: bare floor, for a task's own walls to stand on."""
 
-    width: int = Field(17, ge=3, le=MAX_SIDE)
-    height: int = Field(17, ge=3, le=MAX_SIDE)
+    width: int = Field(default=17, ge=3, le=MAX_SIDE)
+    height: int = Field(default=17, ge=3, le=MAX_SIDE)
 
 
 class TaskFile(Schema):
-    format: int = Field(FORMAT, ge=1)
+    format: int = Field(default=FORMAT, ge=1)
     description: str = ""
     scenario: str = ""  # its name in the episodic-curiosity launcher
     original: str = ""  # the DeepMind Lab level that it is
@@ -347,9 +347,9 @@ class TaskFile(Schema):
 
     # Defaults for the env options of the same names.
     action_set: Annotated[ActionSet, BeforeValidator(read_action_set)] = read_action_set("default")
-    action_repeat: int = Field(4, ge=1, le=MAX_REPEAT)
-    width: int = Field(84, ge=MIN_FRAME, le=MAX_FRAME)
-    height: int = Field(84, ge=MIN_FRAME, le=MAX_FRAME)
+    action_repeat: int = Field(default=4, ge=1, le=MAX_REPEAT)
+    width: int = Field(default=84, ge=MIN_FRAME, le=MAX_FRAME)
+    height: int = Field(default=84, ge=MIN_FRAME, le=MAX_FRAME)
 
     level: dict[str, Any] = Field(default_factory=dict)  # Its `kind` chooses its schema.
     rules: Rules = Rules()
@@ -383,6 +383,17 @@ class TaskFile(Schema):
                 "To shuffle the targets' colours each episode, give every target one shape and "
                 "the same list of different colours: at least one for each target, and at most 32."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_delays(self) -> Self:
+        trial = self.rules.trial_seconds
+        for key, each in self.objects.items():
+            if trial and (delay := max((t.after for t in each.triggers), default=0)) >= trial:
+                raise UsageError(
+                    f"A trigger of {key!r} comes after {delay:g} seconds, when its trial is over. "
+                    f"Raise trial_seconds above that from {trial:g}."
+                )
         return self
 
     @field_validator("objects")

@@ -30,6 +30,7 @@ def on(rows, **objects):
         (on("PX.Y", X=when(teleport="Y"), Y=when(teleport="X")), "loop, '.' → '.' → '.'"),
         (on("P.X", X=LAVA | {"reach": 3}), "loop, 'lava' → 'lava'"),
         (on("P", timer=when(on="spawn", respawn=True)), "objects.timer.*trigger loop"),
+        (on("PX", X=when(after=3, reward=1)) | {"rules": {"trial_seconds": 3}}, "trial is over"),
         (on("P.*E", E=EXIT), "'exit' at row 1, column 4 is unreachable"),
         (on("P.|E", E=EXIT), "'exit' .* unreachable"),
         (on("P.I.E\n[colours]\n..r", E=EXIT), "'exit' .* unreachable"),
