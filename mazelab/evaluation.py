@@ -55,7 +55,7 @@ _MEMORY_MAZE = {
     "Memory13x13": (0.0, 55.5),
     "Memory15x15": (0.0, 67.7),
 }
-_HUMANS: dict[str, Json] = {
+HUMANS: dict[str, Json] = {
     f"{PREFIX}{name}-v0": {"zero": zero, "score": score, "source": source}
     for source, table in {
         "DMLab-30's humans, who played DeepMind Lab": _DMLAB,
@@ -76,7 +76,10 @@ SUITES = {
 
 _OWN_LEVELS = ("map", "task", "generator", "generator_name", "generator_version")
 _CHANGE_THE_LENGTH = ("seconds", "max_episode_steps")
-_CHANGE_NO_SCORE = ("cache_dir", "copy", "device", "num_groups", "num_threads", "num_workers")
+_CHANGE_NO_SCORE = (
+    *("cache_dir", "copy", "device", "render_mode"),
+    *("num_groups", "num_threads", "num_workers", "worker_timeout"),
+)
 _MAX_EPISODES = 1_000_000
 
 
@@ -165,13 +168,14 @@ def format_evaluation(record: Json) -> str:
         error = "" if estimate["error"] is None else f" ± {estimate['error']:.{decimals}f}"
         return f"{estimate['mean']:z.{decimals}f}{error}"
 
-    rows = [["task", "score", "human-normalised", "steps to first goal", "to later goals"]]
+    rows = [["task", "score", "human-normalised", "steps to first goal", "to later goals", "in"]]
     for task_id, task in record["tasks"].items():
         memory = task["memory"] or {}
         steps = [show(memory.get(key), 0) for key in ("first", "later")]
+        steps.append(f"{memory['episodes']} episodes" if memory else "")
         rows.append([task_id, show(task, 2), show(task["human_normalised"], 3), *steps])
     if len(record["tasks"]) > 1 and (overall := record["human_normalised"]):
-        rows.append([f"mean of {len(overall['tasks'])} tasks", "", show(overall, 3), "", ""])
+        rows.append([f"mean of {len(overall['tasks'])} tasks", "", show(overall, 3), "", "", ""])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += ["", f"Means ± standard errors of {record['episodes']} {record['split']} episodes."]
@@ -300,7 +304,7 @@ def _summarise_task(task: Task, played: list[Episode], options: Json) -> Json:
     scores = np.array([episode.score for episode in played])
     normalised = None
     is_as_published = all(options.get(key) is None for key in _CHANGE_THE_LENGTH)
-    if is_as_published and (human := _HUMANS.get(task.id or "")):
+    if is_as_published and (human := HUMANS.get(task.id or "")):
         shares = (scores - human["zero"]) / (human["score"] - human["zero"])
         normalised = _estimate(shares) | {"human": dict(human)}
     goals = [episode.goals for episode in played] if _has_one_kind_of_trip(task) else []
@@ -340,7 +344,7 @@ def _measure_memory(goals: Sequence[Sequence[int]]) -> Json | None:
 
 def _average_normalised(results: Mapping[str, Json]) -> Json | None:
     """The mean over the tasks that have a human score, with its error over episodes."""
-    humans = {name: _HUMANS[name] for name, task in results.items() if task["human_normalised"]}
+    humans = {name: HUMANS[name] for name, task in results.items() if task["human_normalised"]}
     shares = [
         (np.array(results[name]["scores"]) - human["zero"]) / (human["score"] - human["zero"])
         for name, human in humans.items()

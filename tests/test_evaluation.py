@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mazelab
+import mazelab_agents
 from helpers import DATA, FORWARD, IDS, make, python
 from mazelab import UsageError, evaluation
 from mazelab.cli.main import main
@@ -51,6 +52,15 @@ def test_the_batch_size_changes_nothing(policy):
     assert others == [whole, whole] and len(set(only_task(whole)["scores"])) > 3
     fewer = evaluate(policy, "NoReward", 4, seconds=8)
     assert only_task(fewer)["scores"] == only_task(whole)["scores"][:4]
+
+
+def test_a_bundled_agent_that_samples_repeats_whatever_the_batch_size():
+    def play(num_envs):
+        agent = mazelab_agents.load(seed=0)
+        options = agent.env_options | {"num_envs": num_envs, "seconds": 8}
+        return evaluate(agent.act, "NoReward", 5, **options)
+
+    assert play(5) == play(2) and len(set(only_task(play(5))["scores"])) > 3
 
 
 def test_the_policy_hears_of_each_start_once_and_of_every_reward():

@@ -50,7 +50,7 @@ class Config(Schema):
         "", "a discrete set's name, rows of 7 numbers or a file of them; else the task's own"
     )
     action_repeat: int = setting(0, "ticks per step; 0 is the task's own")
-    look: str = setting("default", "default, lab, random, or a folder of your pictures")
+    look: str = setting("default", "default, lab, memory-maze, random, or a folder of pictures")
     sky: Literal["fixed", "turned", "plain"] = setting("fixed", "a fixed sky is a compass")
     noisy_tv: Literal["none", "image", "image_action", "noise", "noise_action"] = setting(
         "none", "a distraction on the screen"

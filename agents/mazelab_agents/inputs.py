@@ -56,7 +56,7 @@ def list_inputs(settings: Settings) -> Sources:
 
 
 def is_look_folder(look: str, start: str | Path = "") -> bool:
-    is_built_in = look in ("default", "lab", "random")
+    is_built_in = look in ("default", "lab", "memory-maze", "random")
     return not is_built_in and Path(start, os.path.expanduser(look)).is_dir()
 
 

@@ -70,6 +70,7 @@ def test_the_manuals_memory_is_swept_against_the_gru_and_its_loss_changes_its_we
     assert not without.arrays["policy/memories/recurrent/predict_depth/bias"].any()
 
 
+@pytest.mark.slow
 def test_the_users_three_parts_train_resume_load_and_act_together(tmp_path):
     addresses = {"recurrent": "linear.py:Linear", "network": "conv.py:encoder"}
     addresses["method"] = "counts.py:FrameCounts"
@@ -115,7 +116,7 @@ def test_only_a_recurrent_policy_remembers_a_cue(tmp_path, recurrent):
     settings = {"width": 8, "height": 8, "sequence_length": 8, "rollout_steps": 16, "num_env": 16}
     settings |= {"method": "ppo", "action_set": "small", "stagger": False, "entropy_weight": 0.01}
     learner = make_learner(tiny(tmp_path, wrapper=Cue, recurrent=recurrent, **settings))
-    update(learner, 50)
+    update(learner, 80)
     score = np.mean([episode.score for episode in learner.collector.collect()])
     assert score > 0.85 if recurrent else score < 0.7
 

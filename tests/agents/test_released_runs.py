@@ -57,6 +57,7 @@ def test_a_half_finished_run_goes_on_from_its_checkpoint(open_run, version, meth
         assert name in after
 
 
+@pytest.mark.slow
 def test_a_format_1_run_keeps_its_settings_and_learns_as_it_did(open_run, caplog):
     """Its random draws differ, so its first update only resembles the uninterrupted run's."""
     folder = open_run("v1", "ppo_plus_eco")
@@ -67,6 +68,7 @@ def test_a_format_1_run_keeps_its_settings_and_learns_as_it_did(open_run, caplog
         assert logged(folder, "progress", column) == pytest.approx(whole[column], rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_run_with_reckoned_labels_goes_on_with_the_papers_and_says_so(open_run, caplog, capsys):
     folder = open_run("v2", "ppo_plus_eco")
     Path("short.toml").unlink()

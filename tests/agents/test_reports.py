@@ -119,6 +119,17 @@ def test_evaluations_are_seeds_only_if_they_share_a_name(tmp_path):
         read_report([tmp_path])
 
 
+def test_evaluations_of_runs_are_seeds_only_if_the_runs_are(tmp_path, monkeypatch):
+    """They also stay apart from the runs themselves, which would otherwise count twice."""
+    monkeypatch.chdir(tmp_path)
+    other = ROOT / "agents/mazelab_agents/sparse_doors.npz"
+    for name, run in ("a", STORED_RUN), ("b", other):
+        assert main(["eval", str(run), "--tasks=Dense2", "--episodes=1", f"-o{name}.json"]) == 0
+    run, *evaluations = read_report([tmp_path, STORED_RUN]).methods
+    assert run == "ppo_plus_eco" and len(evaluations) == 2
+    assert all(name.startswith("ppo_plus_eco (evaluation) ") for name in evaluations)
+
+
 def test_a_log_resumes_but_is_never_overwritten(tmp_path):
     def open_log(**changes):
         return Logger(tmp_path, **{"method": "m", "task": "Dense2", "seed": 1} | changes)

@@ -99,6 +99,7 @@ def test_a_restored_learner_goes_on_as_the_saved_one(tmp_path, settings):
     assert_same(first.export(), second.export())
 
 
+@pytest.mark.slow
 def test_the_default_method_resumes_exactly_even_from_before_a_damaged_checkpoint(tmp_path, caplog):
     settings = tiny(tmp_path, checkpoint_seconds=0, num_timesteps=128 * 6)
     whole = train(tmp_path / "whole", settings)
@@ -114,6 +115,7 @@ def test_the_default_method_resumes_exactly_even_from_before_a_damaged_checkpoin
     assert_same(history(folder), history(whole))
 
 
+@pytest.mark.slow
 def test_a_finished_result_stays_until_a_longer_run_has_its_own(tmp_path):
     settings = tiny(tmp_path, method="ppo", checkpoint_seconds=0)
     folder, longer = train(tmp_path, settings), settings | {"num_timesteps": 128 * 7}

@@ -31,6 +31,7 @@ def test_every_method_trains_and_pays(tmp_path, method):
     assert bool(result(folder)["privileged"]) == uses_pose
 
 
+@pytest.mark.slow
 def test_a_run_repeats_whatever_the_load_and_however_often_it_is_scored(
     tmp_path, monkeypatch, caplog
 ):

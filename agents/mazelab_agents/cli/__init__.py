@@ -14,6 +14,7 @@ from mazelab_agents.cli.plot import plot
 from mazelab_agents.cli.sweep import sweep
 from mazelab_agents.config import Config, check_values
 from mazelab_agents.errors import TRAINING_PACKAGES, require
+from mazelab_agents.inputs import identify
 from mazelab_agents.memory.map.memory import PARTS
 from mazelab_agents.reports.video import record_video
 from mazelab_agents.runs.plan import plan_run
@@ -84,11 +85,19 @@ def _run_evaluation(args: argparse.Namespace) -> None:
         print(f"Wrote {args.video}")
     record = agent.evaluate(config, run.policy, args.split, args.episodes, allowed, progress=True)
     record["privileged"] = run.saved.metadata["privileged"]
+    # `plot` tells methods apart by their settings.
+    trained = identify(run.config, run.saved.metadata["inputs"])
+    record["settings"] = {k: v for k, v in trained.items() if k not in ("seed", "run_number")}
     record["name"] += "".join(f" without {part}" for part in args.blank)
     for name, task in zip(config.task_names, record["tasks"].values(), strict=True):
         levels = f"{task['levels']} {args.split} levels"
         print(f"{record['name']} on {name}: {_format(task)} (standard error) over {levels}")
-    print(f"\n{format_evaluation(record)}")
+        if (trips := task["memory"]) and not record["human_normalised"]:
+            first, later = (f"{trips[trip]['mean']:.0f}" for trip in ("first", "later"))
+            counted = f"In the {trips['episodes']} episodes with two goals or more"
+            print(f"{counted}, the first took {first} steps, and each later one {later}.")
+    if record["human_normalised"]:
+        print(f"\n{format_evaluation(record)}")
     if args.output:
         write_evaluation(record, args.output)
         print(f"Wrote {args.output}")

@@ -27,6 +27,7 @@ _FORMATS = {_EVALUATION: 1, logger.KIND: logger.FORMAT}  # the newest that can b
 class Result:
     """One seed of one method on one task, whichever kind of record it came from."""
 
+    kind: str  # of record: "run", "log" or "evaluation"
     path: Path
     method: str
     task: str
@@ -77,13 +78,17 @@ def group_results(results: Sequence[Result], notes: list[str]) -> Groups:
     A method's label lists the settings in which its results on that task differ.
     """
     digests: dict[str, set[str]] = collections.defaultdict(set)
+    kinds = collections.defaultdict(set)
     for result in results:
         digests[result.task] |= {result.task_digest} - {""}
+        kinds[result.method].add(result.kind)
     peers = collections.defaultdict(list)
     for result in results:  # Different files of one name are different tasks.
         is_ambiguous = len(digests[result.task]) > 1 or is_built_in(result.task)
         suffix = result.task_digest if is_ambiguous else ""
-        peers[f"{result.task} {suffix}".strip(), result.method].append(result)
+        is_namesake = len(kinds[result.method]) > 1 and result.kind != "run"
+        method = f"{result.method} ({result.kind})" if is_namesake else result.method
+        peers[f"{result.task} {suffix}".strip(), method].append(result)
 
     groups: Groups = {}
     for (task, method), own in sorted(peers.items()):
@@ -122,6 +127,7 @@ def _read_run(folder: Path) -> Result:
     if settings.pop("r_reckoning", False):  # Only old records have this variant of ECO.
         method += " (reckoned labels)"
     return Result(
+        kind="run",
         path=folder,
         method=method,
         task="+".join(map(_task_name, record["scenario"].split("+"))),
@@ -138,11 +144,11 @@ def _read_evaluation(record: Json, file: Path) -> Iterator[Result]:
     """An evaluation has no seed, so only one with the very same scores counts as its copy."""
     method = record["name"] or str(file.with_suffix(""))
     for task, scores in record["tasks"].items():
-        settings = record["env_options"] | {"task": scores["fingerprint"]}
-        settings["episodes"] = record["episodes"]
+        settings = record.get("settings", {}) | record["env_options"]
+        settings |= {"task": scores["fingerprint"], "episodes": record["episodes"]}
         seed = record["split"], *scores["scores"]
-        by_split = {record["split"]: scores}
-        yield Result(file, method, _task_name(task), seed, settings, record["privileged"], by_split)
+        described = seed, settings, record["privileged"], {record["split"]: scores}
+        yield Result("evaluation", file, method, _task_name(task), *described)
 
 
 def _read_log(record: Json, folder: Path) -> Iterable[Result]:
@@ -150,7 +156,7 @@ def _read_log(record: Json, folder: Path) -> Iterable[Result]:
 
     def start_result(task: str) -> Result:
         described = record["seed"], dict(record["settings"]), record["privileged"]
-        return Result(folder, record["method"], _task_name(task), *described, scores={})
+        return Result("log", folder, record["method"], _task_name(task), *described, scores={})
 
     trained = start_result(record["task"])
     trained.curves = {split: logger.read_curve(folder, split) for split in logger.SPLITS}

@@ -57,6 +57,10 @@ def read_report(
             if (failure := result.path / FAILURE_FILE).is_file():
                 reason = f"failed ({read_text(failure, 'failure').strip()})"
             notes.append(f"{result.path} {reason}, so it is left out of the scores.")
+    for task, by_method in groups.items():
+        finals = (r.scores.get(split, {}) for seeds in by_method.values() for r in seeds)
+        if len(counts := sorted({final["levels"] for final in finals if "levels" in final})) > 1:
+            notes.append(f"The scores on {task} are over {counts[0]} to {counts[-1]} levels.")
     return Report(groups, list(shown), split, notes=notes)
 
 
@@ -115,5 +119,6 @@ def measure_references(report: Report) -> Groups:
             scores = np.mean([t["scores"] for r in records for t in r["tasks"].values()], axis=0)
             final = {"mean": scores.mean(), "error": scores.std(ddof=1) / np.sqrt(len(scores))}
             name = policy.replace("-", " ")
-            references[task][name] = [Result(Path(), name, task, 0, {}, [], {report.split: final})]
+            result = Result("evaluation", Path(), name, task, 0, {}, [], {report.split: final})
+            references[task][name] = [result]
     return references

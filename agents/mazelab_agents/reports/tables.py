@@ -126,7 +126,7 @@ def build_tables(report: Report) -> list[Table]:
 def format_markdown(report: Report) -> str:
     def escape(text: str) -> str:
         """An underscore inside a word means nothing to Markdown, and is left readable."""
-        special = r"[|<>\[\]*`\\$~&#]|(?<![^\W_])_|_(?![^\W_])"
+        special = r"^#|[|<>\[\]*`\\$~&]|(?<![^\W_])_|_(?![^\W_])"
         return re.sub(special, r"\\\g<0>", " ".join(text.splitlines()))
 
     parts: list[str] = []
@@ -185,7 +185,9 @@ def _average_seeds(report: Report, seeds: list[Result]) -> tuple[float | None, f
 
 def _show_score(report: Report, seeds: list[Result]) -> str:
     (mean, error), count = _average_seeds(report, seeds), len(report.finished(seeds))
-    text = "–" if mean is None else f"{mean:z.1f}" + ("" if error is None else f" ± {error:.1f}")
+    digits = 2 if error and error < 0.05 else 1
+    text = "–" if mean is None else f"{mean:z.{digits}f}"
+    text += "" if error is None else f" ± {error:.{digits}f}"
     return f"{text} ({count})" if count == len(seeds) else f"{text} ({count} of {len(seeds)})"
 
 

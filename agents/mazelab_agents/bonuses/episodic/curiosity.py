@@ -19,7 +19,7 @@ from mazelab_agents.bonuses.episodic.r_network import OriginalRNetwork, RNetwork
 from mazelab_agents.config import Config, setting
 from mazelab_agents.envs import as_dict, make_envs
 from mazelab_agents.experience import Rollout
-from mazelab_agents.saved import R_NETWORK_FILE, load_saved
+from mazelab_agents.saved import R_NETWORK_FILE, find_r_network, load_saved
 from mazelab_agents.storage import Arrays, Json, Metrics
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class EpisodicCuriosity(Bonus):
             config.num_env, config.memory_size, config.embedding_size, is_fifo
         )
         if path := config.sources.get("r_networks_path"):
-            self._load_network(path)
+            self._load_network(find_r_network(path))
 
     @classmethod
     def bytes_needed(cls, config: Config) -> dict[str, int]:
