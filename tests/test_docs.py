@@ -6,7 +6,7 @@ import pytest
 
 from helpers import IDS, ROOT, python, require
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS = {
     "datasets.md": ["torch", "tensorflow", "jax"],
     "memory-maze.md": ["dm_env"],
@@ -19,16 +19,22 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
 )
 def test_python_on_a_page_runs(page, tmp_path):
-    """A page's blocks form one script. A TOML block is a file, named by its first line."""
+    """A page's blocks form one script, and a comment after `print` is what that prints.
+
+    A TOML block is a file, named by its first line.
+    """
     require(*NEEDS.get(page.name, ()))
     for text in blocks(page, "toml"):
         (tmp_path / text.split()[1]).write_text(text)
-    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-    python("page.py", cwd=tmp_path)
+    (tmp_path / "page.py").write_text(script := "\n".join(blocks(page, "python")), encoding="utf-8")
+    printed = python("page.py", cwd=tmp_path).stdout
+    for expected in re.findall(r"print\(.*\)  # (.*)", script):
+        assert expected in printed.splitlines()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,6 +60,7 @@ def test_ci_runs_the_readmes_test_command():
     assert command in (ROOT / ".ci/run").read_text()
 
 
+@pytest.mark.slow
 def test_the_wrappers_example():
     assert python(ROOT / "examples/wrappers.py").stdout.splitlines() == [
         "single: (4, 42, 42) episode length 50",
@@ -61,6 +68,7 @@ def test_the_wrappers_example():
     ]
 
 
+@pytest.mark.slow
 def test_the_pytorch_example():
     require("torch")
     short = "--steps=256", "--num_envs=4", "--test_levels=2", "--task=MazeLab-Dense2-v0"

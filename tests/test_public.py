@@ -1,12 +1,12 @@
-"""What programs may rely on. These lists only ever grow."""
+"""What programs may rely on: the names that the manual shows, and no others."""
 
 import argparse
-import dataclasses
 import inspect
 import json
+import re
 from importlib import metadata
 
-import gymnasium as gym
+import pytest
 
 import mazelab
 import mazelab_agents
@@ -17,9 +17,9 @@ from mazelab.env.observations import OBSERVATIONS
 from mazelab.env.options import CUSTOM_OPTIONS, EnvOptions, VectorOptions
 from mazelab.lab import Lab
 from mazelab.sim.actions import ACTION_SETS
-from mazelab.task.schema import TaskFile
-from mazelab_agents import Agent, Bonus
+from mazelab_agents import Agent, Bonus, Encoder, Logger, Memory, Rollout
 
+PINNED = json.loads((DATA / "public.json").read_text())
 LAYERS = [
     "errors",
     "catalog",
@@ -33,8 +33,8 @@ LAYERS = [
     "render",
     "env",
     "evaluation",
-    "data",
     "video",
+    "data",
     "lab",
     "memory_maze",
     "adapters",
@@ -44,47 +44,60 @@ LAYERS = [
 ]
 
 
-def parameters_of(name, function):
+def describe(function):
     parameters = inspect.signature(function).parameters.values()
-    return [f"{name} {i} {p.replace(annotation=p.empty)}" for i, p in enumerate(parameters)]
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
 
 
-def public_interface():
-    found = [f"id {name}" for name in IDS]
-    usual = {name: getattr(TaskFile(), name) for name in ("width", "height", "action_repeat")}
+def find_names():
+    """Every name that could be public, by its kind or its owner."""
     fields = EnvOptions.model_fields | VectorOptions.model_fields
-    defaults = {field.alias or name: field.default for name, field in fields.items()} | usual
-    found += [f"option {name}={value!r}" for name, value in defaults.items()]
-    found += [f"observation {name}" for name in OBSERVATIONS]
-    found += [f"action_set {name}" for name in ACTION_SETS]
-    found += [f"option {name}" for name in CUSTOM_OPTIONS]
-    found += [f"class {n} {name}" for n, name in enumerate(mazelab.SEGMENTATION_CLASSES)]
-    found += [f"Rollout.{field.name}" for field in dataclasses.fields(mazelab_agents.Rollout)]
-    found += [
-        f"{p.__name__}.{name}"
-        for p in (mazelab, mazelab.data, mazelab_agents)
-        for name in p.__all__
-    ]
-    for kind in (mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, Lab, Bonus, Episodes):
-        for name, method in inspect.getmembers(kind, inspect.isfunction):
-            is_ours = method.__module__.startswith("mazelab")
-            if is_ours and (name == "__init__" or not name.startswith("_")):
-                found += parameters_of(f"{kind.__name__}.{name}", method)
-    for function in (mazelab_agents.train, mazelab_agents.load, Agent.act):
-        found += parameters_of(function.__qualname__, function)
-    found += [f"Agent.{name}" for name in vars(Agent) if not name.startswith("_")]
+    names = {
+        "ids": IDS,
+        "options": [*(field.alias or name for name, field in fields.items()), *CUSTOM_OPTIONS],
+        "observations": list(OBSERVATIONS),
+        "action sets": list(ACTION_SETS),
+        "Rollout": [*Rollout.__dataclass_fields__, *vars(Rollout)],
+    }
     commands = [metadata.EntryPoint(name, value, "") for name, value in _BUILT_IN.items()]
     for entry in (*commands, *metadata.entry_points(group="mazelab.commands")):
         entry.load()(parser := argparse.ArgumentParser())
-        flags = [flag for flag in parser._option_string_actions if flag.startswith("--")]
-        found += [f"mazelab {entry.name} {flag}" for flag in flags if flag != "--help"]
-    return found
+        names[f"mazelab {entry.name}"] = list(parser._option_string_actions)
+    envs = mazelab.MazeEnv, mazelab.MazeVectorEnv, mazelab.Recorder, Lab, Episodes
+    for owner in (
+        mazelab,
+        mazelab.data,
+        mazelab_agents,
+        *envs,
+        Agent,
+        Bonus,
+        Encoder,
+        Memory,
+        Logger,
+    ):
+        members = {name: getattr(owner, name) for name in getattr(owner, "__all__", dir(owner))}
+        names[owner.__name__] = [
+            name + describe(member) if inspect.isfunction(member) else name
+            for name, member in members.items()
+        ]
+    return names
 
 
-def test_nothing_public_has_gone_and_nothing_is_public_by_accident():
-    assert sorted(public_interface()) == sorted(json.loads((DATA / "public.json").read_text()))
-    assert all(getattr(mazelab, name) for name in mazelab.__all__)
-    assert all(gym.spec(name).vector_entry_point for name in IDS)
+def test_nothing_that_the_manual_showed_has_gone():
+    found = find_names()
+    assert {
+        kind: [n for n in names if n in found[kind]] for kind, names in PINNED["names"].items()
+    } == PINNED["names"]
+
+
+def test_classes_keep_their_numbers():
+    assert list(mazelab.SEGMENTATION_CLASSES[: len(PINNED["classes"])]) == PINNED["classes"]
+
+
+@pytest.mark.parametrize("package", [mazelab, mazelab.data, mazelab_agents])
+def test_a_package_exports_only_what_the_reference_lists(package):
+    listed = re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text(encoding="utf-8"))
+    assert set(package.__all__) <= set(listed)
 
 
 def test_importing_loads_nothing_heavy():

@@ -12,6 +12,7 @@ from helpers import ROOT, python
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they pin cores as Linux does")
 
 
+@pytest.mark.slow
 def test_benchmark(tmp_path):
     quick = "--rounds=1", "--seconds=0.05", "--only", "Single env", "Watermaze"
     said = python(ROOT / "scripts/benchmark.py", f"--output={tmp_path}", *quick).stdout
@@ -21,6 +22,7 @@ def test_benchmark(tmp_path):
     assert "| Single env, moving |" in said and "Beside another version" not in said
 
 
+@pytest.mark.slow
 def test_soak():
     quick = "--renderers=cpu", "--steps=1", "--cycles=10", "--size=16"
     result = python(ROOT / "scripts/soak.py", *quick, "--speed-tolerance=inf")  # Too short to time.

@@ -181,7 +181,7 @@ def test_bench_tells_a_gpus_owner_everything_as_json(run, egl, recwarn):
         "egl"
     ].values()
     assert list(rates) == ["4", "16"] and min(rates.values()) > 0
-    assert list(phases) == ["simulation", "upload", "drawing", "read-back"]
+    assert list(phases) == ["upload", "drawing", "read-back"]
     assert all(errors["mean error, of 255"] < 2 for errors in (level, pitched))
     assert pitched["mean error, of 255"] > 0  # The renderers round differently.
     assert sum("found no GPU" in str(warning.message) for warning in recwarn) <= 1

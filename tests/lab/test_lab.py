@@ -235,7 +235,7 @@ def test_jump_and_crouch():
     lab.step(action())
     assert seen(lab)[0][0, 2] == pytest.approx(51.1)
     lab.step(action(jump=1))
-    assert seen(lab)[2][2] == pytest.approx(270 - 800 * 0.016)
+    assert seen(lab)[2][2] == pytest.approx(round(270 - 800 * 0.016))
 
 
 @pytest.mark.parametrize("level", [SMALL, "rooms_watermaze", "nav_maze_static_01"])

@@ -135,6 +135,7 @@ def test_threads_list_the_same_frames_as_one_does(egl):
     assert_same(frames(2), frames(1))
 
 
+@pytest.mark.slow
 def test_drawing_goes_on_beside_a_window(egl):
     require("pygame")
     if not shutil.which("xvfb-run"):
@@ -172,6 +173,7 @@ envs.close()
 """
 
 
+@pytest.mark.slow
 def test_a_fork_works_before_drawing_and_fails_clearly_after(egl):
     assert "(2, 84, 84, 3)" in python("-c", FORKED, "fresh").stdout
     result = python("-c", FORKED, "drawn", check=False)

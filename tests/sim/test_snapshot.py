@@ -38,6 +38,7 @@ def test_one_env_branches_into_a_batch():
         assert_same(env.step(action)[0], frames[action])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [9, 10])  # The second is taken just as episodes end.
 def test_a_vector_snapshot_moves_between_workers_and_groups(steps):
     spread = {"num_workers": 2, "num_groups": 2}
@@ -82,6 +83,7 @@ def test_wrong_snapshots_are_refused_and_change_nothing():
     assert env.get_state() == state
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_one_pose_of_a_batch_can_be_set(workers):
     with make_vec("Custom", map="P..G\n", observations=("pose",), num_workers=workers) as envs:
@@ -101,6 +103,7 @@ def test_a_pose_needs_room():
 words = st.sampled_from([0, 1, 2, 3, 7, 255, 4096, 2**20, 2**31 - 1, 2**31, 2**32 - 1])
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     st.sampled_from(["SparseDoorsSmall", "Dense1", "ObjectRewardsFew"]),
