@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mazelab.task.load import load_task, save_task, task_id
     from mazelab.video.recorder import Recorder
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "SEGMENTATION_CLASSES",
     "MazeEnv",

@@ -9,33 +9,20 @@ import cv2
 import gymnasium as gym
 import numpy as np
 
-from mazelab import MazeEnv, evaluate, task_id
+from mazelab import SEGMENTATION_CLASSES, MazeEnv, evaluate, task_id
 from mazelab.catalog import PREFIX, task_files
+from mazelab.evaluation import HUMANS
 from mazelab.render.looks.choice import LOOK_NAMES, MEMORY_MAZE
 from mazelab.task.load import built_in
 
-# DMLab-30's random and human scores, as Sample Factory lists them.
-PUBLISHED = {
-    "Sparse": (3.14, 194.5),
-    "SparseSmall": (7.66, 267.5),
-    "SparseDoors": (2.61, 119.5),
-    "SparseDoorsSmall": (6.76, 206),
-    "ObjectLocationsLarge": (4.673, 65.65),
-    "ObjectLocationsSmall": (3.575, 74.45),
-    "ObjectRewardsFew": (2.073, 77.7),
-    "ObjectRewardsMany": (2.438, 106.7),
-    "Dense1": (4.135, 53.8),
-    "Dense2": (0.073, 10),
-    "Dense2Test": (0.073, 10),
-}
-_FIRST_OBJECT_CLASS = 7
+_OBJECT_CLASSES = range(SEGMENTATION_CLASSES.index("goal"), SEGMENTATION_CLASSES.index("ceiling"))
 
 
 def at_first_object(name: str) -> Any:
     """An env at the first moment that an object is in plain sight."""
     env: Any = gym.make(PREFIX + name, observations=("segmentation",), cache_dir=False)
     seen, _ = env.reset(seed=sum(name.encode()))
-    while not 0.012 < (seen["segmentation"] >= _FIRST_OBJECT_CLASS).mean() < 0.05:
+    while not 0.012 < np.isin(seen["segmentation"], _OBJECT_CLASSES).mean() < 0.05:
         seen, _, terminated, truncated, _ = env.step(env.shortest_path_action())
         if terminated or truncated:
             env.reset()
@@ -73,19 +60,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", help="default: all")
     parser.add_argument("--images", type=Path, default=Path("docs/images"))
-    parser.add_argument("--random-levels", type=int, default=2000)
+    parser.add_argument("--random-levels", type=int, default=1000)
     parser.add_argument("--path-levels", type=int, default=50)
     args = parser.parse_args()
     args.images.mkdir(parents=True, exist_ok=True)
+    page = (Path(__file__).parents[1] / "docs/tasks.md").read_text(encoding="utf-8")
     cv2.imwrite(str(args.images / "looks.jpg"), looks_picture()[..., ::-1])
-    print("| Task | Steps | Random | DMLab-30 random | Shortest path | DMLab-30 human |")
+    print("| Task | Steps | Random | Published random | Shortest path | Published human |")
     print("|---|---:|---:|---:|---:|---:|")
     for name in [task_id(each).removeprefix(PREFIX) for each in args.tasks] or task_files():
         short = name.removesuffix("-v0")
-        cv2.imwrite(str(args.images / f"{short}.jpg"), task_picture(name)[..., ::-1])
+        if f"images/{short}.jpg" in page:
+            cv2.imwrite(str(args.images / f"{short}.jpg"), task_picture(name)[..., ::-1])
         random = "{mean:.2f} ± {error:.2f}".format(**measure(name, "random", args.random_levels))
         path = "{mean:.1f} ± {error:.1f}".format(**measure(name, "shortest-path", args.path_levels))
-        their_random, human = PUBLISHED.get(short, ("", ""))
+        theirs = HUMANS.get(PREFIX + name, {})
+        their_random, human = theirs.get("zero") or "", theirs.get("score", "")
         steps = built_in(name).steps
         print(
             f"| `{short}` | {steps:,} | {random} | {their_random} | {path} | {human} |", flush=True
