@@ -25,7 +25,7 @@ _PEERS = "vizdoom", "envpool", "jaxenstein", "memory_maze"
 _WAYS, _BASELINE = "Ways to step", "Beside another version"
 _VARIABLES = {
     "avx2": {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2"},
-    "memory_maze": {"MUJOCO_GL": "osmesa"},
+    "memory_maze": {"MUJOCO_GL": "egl"},
     "jaxenstein": {"JAX_PLATFORMS": "cpu"},
 }
 
