@@ -35,6 +35,7 @@ def envpool() -> Iterator[int]:
     usual = envpool.make_spec("MyWayHome-v1").config.cfg_path
     Path("doom.cfg").write_text(Path(usual).read_text().replace("RES_320X240", "RES_160X120"))
     options = {"img_width": 160, "img_height": 120, "stack_num": 1, "use_combined_action": True}
+    options["use_inter_area_resize"] = False
     envs = envpool.make_gymnasium(
         "MyWayHome-v1", num_envs=_DOOM_ENVS, num_threads=1, cfg_path="doom.cfg", **options
     )

@@ -37,7 +37,7 @@ _DROP_IN = _ours("Memory Maze drop-in", "memory_maze")
 _SINGLE = _ours("Single env, moving", "single", policy="moving")
 _ROOMS = "Watermaze", "NonMatching", "DeferredEffects", "DeferredEffectsTest", "SeekAvoid"
 _NAV_MAZES = [f"Nav{kind}{number}" for kind in ("Static", "RandomGoal") for number in (1, 2, 3)]
-_ENVPOOL = _peer("EnvPool's ViZDoom, 160×120", "envpool")
+_VIZDOOM = _peer("ViZDoom, 160×120", "vizdoom")
 
 # Each of these has a row of its own, and is also compared with another version if there is one.
 WAYS = [
@@ -55,9 +55,9 @@ WAYS = [
 
 COMPARISONS: dict[str, list[tuple[Case, Case]]] = {
     "Peers": [
-        (_RANDOM, _peer("ViZDoom, 160×120", "vizdoom")),
-        (_RANDOM, _ENVPOOL),
-        (_ours("Batch, 160×120", policy="random", width=160, height=120), _ENVPOOL),
+        (_RANDOM, _VIZDOOM),
+        (_ours("Batch, 160×120", policy="random", width=160, height=120), _VIZDOOM),
+        (_RANDOM, _peer("EnvPool's ViZDoom, 160×120", "envpool")),
         (_RANDOM, _peer("JAXenstein", "jaxenstein")),
         (_DROP_IN, _peer("Memory Maze 9×9", "memory_maze")),
     ],
