@@ -18,7 +18,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
     """One maze. `gym.make` builds it; docs/env.md lists the options."""
 
     metadata = METADATA
-    _UNCOPIED = (*BaseEnv._UNCOPIED, "_batch", "_read", "_is_running")
+    _UNCOPIED = (*BaseEnv._UNCOPIED, "_batch", "_read", "_border", "_is_running")
     _is_running = False  # True only if the next step is sure to need no checks
 
     def __init__(self, name: TaskLike | Options, **options: Any) -> None:
@@ -77,6 +77,7 @@ class MazeEnv(BaseEnv, gym.Env[Any, Any]):
         assert isinstance(self._backend, LocalBackend)
         self._batch = batch = self._backend.batches[0]
         self._read = single_reader(batch.outcomes, batch.tasks)
+        self._border = batch.simulation.world.agents["border"].data  # for the drop-in's cue
 
     def _recover(self) -> None:
         self._is_running = False

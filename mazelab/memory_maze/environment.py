@@ -94,12 +94,14 @@ class MemoryMazeEnv(gym.Env[Any, Any]):
         return self._convert(observation) if self._is_dict else observation, info
 
     def step(self, action: Any) -> Any:
-        observation, *rest = self.maze.step(self._to_native(action))
+        action = action if self._is_discrete else _convert_steering(action, ())
+        observation, *rest = self.maze.step(action)
         return self._convert(observation) if self._is_dict else observation, *rest
 
     def step_without_info(self, action: Any) -> tuple[Any, float, bool]:
         """The observation, the reward and whether time is up, which is all that dm_env reports."""
-        observation, reward, _, truncated, _ = self.maze._step(self._to_native(action), False)
+        action = action if self._is_discrete else _convert_steering(action, ())
+        observation, reward, _, truncated, _ = self.maze._step(action, False)
         return self._convert(observation) if self._is_dict else observation, reward, truncated
 
     def render(self) -> Any:
@@ -108,14 +110,11 @@ class MemoryMazeEnv(gym.Env[Any, Any]):
     def close(self) -> None:
         self.maze.close()
 
-    def _to_native(self, action: Any) -> Any:
-        return action if self._is_discrete else _convert_steering(action, ())
-
     def _convert(self, observation: Any) -> dict[str, np.ndarray]:
         if type(observation) is dict:
             return _convert_observation(observation, self._keywords)
-        border = self.maze._batch.simulation.world.agents["border"].item(0)
-        return {"image": observation, "target_color": _COLOURS_BY_BORDER[border].copy()}
+        colour = _COLOURS_BY_BORDER[self.maze._border[0]]
+        return {"image": observation, "target_color": colour.copy()}
 
 
 def make_batch(size: str, num_envs: int, **given: Any) -> VectorEnv:

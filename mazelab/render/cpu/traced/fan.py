@@ -201,8 +201,8 @@ def _paint_sphere(
 def _stretch(view: View, fan: np.ndarray, frame: np.ndarray) -> None:
     """Rays are no closer together than pixels, so 16 pixels lie among 17 rays."""
     height, width = frame.shape[:2]
-    for row in range(height):
-        for start in range(0, width, LANES):
+    for start in range(0, width, LANES):
+        for row in range(height):  # One long loop is quicker than many short ones.
             at = row * width + min(start, width - LANES)
             first, places = view.warp[np.uint32(at)] >> 8, load(view.warp, at)
             picks = (places >> 8) - first
