@@ -90,7 +90,11 @@ def call(typing: Any, handle: Any, *arguments: Any) -> Any:
         given = packed, *cgutils.unpack_tuple(builder, values[1])
         result, error = (cgutils.alloca_once(builder, k.pointee) for k in function_type.args[:2])
         flat = context.get_arg_packer(kinds).as_arguments(builder, given)
-        builder.call(function, [result, error, *flat])
+        code = builder.call(function, [result, error, *flat])
+        # Kernels raise nothing but under NUMBA_BOUNDSCHECK, whose errors must not be lost here.
+        status = context.call_conv._get_return_status(builder, code, builder.load(error))
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
         return builder.load(result)
 
     return types.int64(types.int64, types.StarArgTuple.from_types(arguments)), lower

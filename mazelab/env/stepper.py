@@ -52,7 +52,7 @@ class Stepper:
         """Begin to `run`, on several threads. The state is theirs until `finish` returns."""
         self.cancel()
         envs, outputs = np.ascontiguousarray(envs, np.int64), outputs_of(frames)
-        if self._cpu or not any(map(len, outputs)):
+        if self._cpu or not any(each.size for each in outputs):
             wait = self._share_out(envs, outputs)
             self._finish = lambda: None if wait() else self._draw_rest(envs, frames)
         else:
@@ -144,7 +144,7 @@ def _step_and_draw(
     is_complete = True
     for k in range(len(envs)):
         call(step, envs[k])
-        is_complete &= draw_frame(passes, envs[k], rgb[k], depth[k], labels[k])
+        is_complete &= draw_frame(passes, envs[k], k, (rgb, depth, labels))
     return is_complete
 
 
@@ -165,7 +165,7 @@ def _take_share(
     Thread 0 then spins for a while, and returns whether the others have finished too.
     """
     total, threads, finished = len(envs), len(counters) - 1, 0
-    at_a_time = 1 if len(rgb) + len(depth) + len(labels) else 16  # Threads would share cache lines.
+    at_a_time = 1 if rgb.size + depth.size + labels.size else 16  # Threads would share cache lines.
     for turn in range(threads):
         run = (thread + turn) % threads
         start, end = run * total // threads, (run + 1) * total // threads
@@ -175,7 +175,7 @@ def _take_share(
                 break
             for k in range(first, min(first + at_a_time, end)):
                 call(step, envs[k])
-                if not draw_frame(passes, envs[k], rgb[k], depth[k], labels[k]):
+                if not draw_frame(passes, envs[k], k, (rgb, depth, labels)):
                     counters[threads, _INCOMPLETE] = 1
                 finished += 1
     fetch_add(counters[threads], _FINISHED, finished)

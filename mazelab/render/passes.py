@@ -16,10 +16,11 @@ from mazelab.render.renderer import Frames
 COLOUR, GEOMETRY = 1, 2
 
 Outputs = tuple[np.ndarray, np.ndarray, np.ndarray]  # rgb, depth and labels, a row for each frame
+# An output that is not wanted has one empty frame, which stands for them all.
 NO_RGB, NO_DEPTH, NO_LABELS = _UNWANTED = (
-    np.empty((0, 0, 0, 3), np.uint8),
-    np.empty((0, 0, 0), np.float32),
-    np.empty((0, 0, 0), np.uint8),
+    np.empty((1, 0, 0, 3), np.uint8),
+    np.empty((1, 0, 0), np.float32),
+    np.empty((1, 0, 0), np.uint8),
 )
 _ONE_FRAME = tuple(np.empty(each.shape[1:], each.dtype) for each in _UNWANTED)
 
@@ -54,15 +55,16 @@ def _draw_all(
 ) -> bool:
     is_whole = True
     for k in range(len(envs)):
-        is_whole &= draw_frame(handles, envs[k], rgb[k], depth[k], labels[k])
+        is_whole &= draw_frame(handles, envs[k], k, (rgb, depth, labels))
     return is_whole
 
 
 @inlined
-def draw_frame(
-    handles: np.ndarray, env: int, rgb: np.ndarray, depth: np.ndarray, labels: np.ndarray
-) -> bool:
-    """Returns whether the passes drew all that is wanted."""
+def draw_frame(handles: np.ndarray, env: int, row: int, outputs: Outputs) -> bool:
+    """Draw into one row of the outputs, and return whether the passes drew all that is wanted."""
+    rgb = outputs[0][row if outputs[0].size else 0]
+    depth = outputs[1][row if outputs[1].size else 0]
+    labels = outputs[2][row if outputs[2].size else 0]
     missing = COLOUR * (len(rgb) > 0) | GEOMETRY * (len(depth) + len(labels) > 0)
     for handle in handles:
         missing &= ~call(handle, env, rgb, depth, labels)

@@ -84,6 +84,7 @@ def new_block(typing: Any) -> Any:
         rows = cgutils.alloca_once(builder, ir.ArrayType(context.get_value_type(INTS), LANES))
         block = context.make_array(kind)(context, builder)
         block.data = builder.bitcast(rows, I32.as_pointer())
+        block.shape = cgutils.pack_array(builder, [I64(LANES * LANES)])
         return block._getvalue()
 
     return kind(), lower
