@@ -38,10 +38,8 @@ class Agent:
         """For `gym.make_vec`: the frames and actions that it was trained with."""
         config = self._run.with_copies("look")
         actions = config.action_set or self.action_table.tolist()
-        return envs.env_options(config) | {
-            "action_set": actions,
-            "action_repeat": self._run.action_repeat,
-        }
+        repeat = self._run.action_repeat
+        return envs.env_options(config) | {"action_set": actions, "action_repeat": repeat}
 
     @property
     def action_table(self) -> np.ndarray:
@@ -97,18 +95,16 @@ def evaluate(
     progress: bool = False,
 ) -> Json:
     """`mazelab.evaluate`'s record for the run's tasks. Its sampling is the same every time."""
-    tasks, config = (
-        envs.load_tasks(config),
-        config.replace(labels=config.labels * bool(config.wrapper)),
-    )
+    tasks = envs.load_tasks(config)
+    if not config.wrapper:  # Only a wrapper could read the labels now.
+        config = config.replace(labels=())
     options = envs.env_options(config) | envs.level_options(config)
     if split == "train":  # Episodes go round the levels that it trained on.
         options["num_levels"] = config.num_levels
 
     def make_envs(task: Any, count: int, **_: Any) -> Any:
-        return envs.make_envs(
-            config.replace(scenario=config.scenarios[tasks.index(task)]), count, split
-        )
+        alone = config.replace(scenario=config.scenarios[tasks.index(task)])
+        return envs.make_envs(alone, count, split)
 
     act, name = Actor(policy, config.seed_for(split), allowed).act, config.method_name
     record = mazelab.evaluate(

@@ -85,9 +85,8 @@ def make_envs(
         "cache_dir": {"": None, "off": False}.get(config.cache_dir, config.cache_dir),
     }
     tasks, wrappers = load_tasks(config), load_wrappers(config)
-    of_batches = [
-        w for w in wrappers if isinstance(w, type) and issubclass(w, gym.vector.VectorWrapper)
-    ]
+    classes = (each for each in wrappers if isinstance(each, type))
+    of_batches = [each for each in classes if issubclass(each, gym.vector.VectorWrapper)]
     if wrappers[len(wrappers) - len(of_batches) :] != of_batches:
         raise UsageError("List the wrappers of single envs before those of vector envs.")
     with blaming_user_code():
@@ -113,19 +112,14 @@ def find_spaces(config: Config, envs: Any) -> Json:
         raise UsageError("A wrapper must keep the number of actions. Use --action_set instead.")
     if not all(isinstance(box, gym.spaces.Box) for box in boxes.values()):
         raise UsageError(f"The policy reads a Box or a Dict of them, not {space}.")
-    if (
-        "rgb" not in boxes
-        or boxes["rgb"].dtype != np.uint8
-        or boxes["rgb"].shape[2:] > (4 * config.frame_stack,)
-    ):
+    rgb = boxes.get("rgb")
+    if rgb is None or rgb.dtype != np.uint8 or rgb.shape[2:] > (4 * config.frame_stack,):
         raise UsageError(
             'A wrapper must leave the frames, or the entry "rgb", as uint8 of shape (height, '
             "width, channels). To stack frames, use --frame_stack."
         )
     withheld = {"rgb", *config.labels} - set(config.observations)
-    shapes = {
-        name: (*box.shape, 1)[:3] if name == "rgb" else box.shape for name, box in boxes.items()
-    }
+    shapes = {name: box.shape for name, box in boxes.items()} | {"rgb": (*rgb.shape, 1)[:3]}
     return {name: (shapes[name], boxes[name].dtype.name) for name in boxes if name not in withheld}
 
 

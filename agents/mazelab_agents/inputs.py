@@ -36,9 +36,7 @@ PARENTS = ("init_from", "r_networks_path")
 
 def name_inputs(settings: Settings) -> Sources:
     """The value of each setting that may name an input, by that input's key."""
-    tasks = (
-        [settings["scenario"]] if isinstance(settings["scenario"], str) else settings["scenario"]
-    )
+    tasks = Config.of({"scenario": settings["scenario"]}).scenarios
     named = {f"scenario/{short_name(task)}": task for task in tasks if is_task_file(task)}
     named |= {f"wrapper/{number}": each for number, each in enumerate(settings["wrapper"])}
     return named | {k: settings.get(k) for k in (*CODE, *PARENTS, "look") if k != "wrapper"}
@@ -76,11 +74,8 @@ def describe_input(key: str, source: Any) -> Json:
         return digests | {"copy": f"inputs/{key}/{first.name}"}
     definition = load_definition(source, key)
     uses = _hash(*(piece.encode() for piece in _describe_code(definition, {})))
-    return {
-        "digest": _hash(_read_source(definition).encode()),
-        "uses": uses,
-        "copy": f"inputs/{key}/source.txt",
-    }
+    digest = _hash(_read_source(definition).encode())
+    return {"digest": digest, "uses": uses, "copy": f"inputs/{key}/source.txt"}
 
 
 def keep_copy(key: str, source: Any, entry: Json, folder: Path) -> None:
@@ -180,10 +175,10 @@ def _describe_code(value: Any, seen: dict[int, Any]) -> Iterator[str]:
     """All of the user's code and constants that a class or a function can reach."""
     if isinstance(value, int | float | str | bytes | Path | None):
         yield repr(value)
-    elif isinstance(value, np.ndarray | np.generic | set | frozenset):
-        yield repr(
-            sorted(map(repr, value)) if isinstance(value, set | frozenset) else value.tolist()
-        )
+    elif isinstance(value, np.ndarray | np.generic):
+        yield repr(value.tolist())
+    elif isinstance(value, set | frozenset):
+        yield repr(sorted(map(repr, value)))
     elif id(value) not in seen:
         seen[id(value)] = value
         for member in _list_members(value):
@@ -207,16 +202,13 @@ def _list_members(value: Any) -> list[Any]:
         used = [value.__globals__.get(name) for code in codes for name in code.co_names]
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return [_read_source(value) or codes[0], value.__defaults__, cells, used]
-    home = getattr(
-        sys.modules.get(getattr(value, "__module__", "builtins")), "__file__", "notebook"
-    )
+    module = sys.modules.get(getattr(value, "__module__", "builtins"))
+    home = getattr(module, "__file__", "notebook")
     if isinstance(value, type) and value.__module__ != "builtins" and is_users_file(home):
         own = [(k, v) for k, v in vars(value).items() if k[:2] != "__" or inspect.isfunction(v)]
         return [value.__bases__, own]
-    return [
-        type(value).__name__,
-        *map(getattr(value, "__dict__", {}).get, ("__name__", "__wrapped__")),
-    ]
+    attributes = getattr(value, "__dict__", {})
+    return [type(value).__name__, attributes.get("__name__"), attributes.get("__wrapped__")]
 
 
 def _read_source(definition: Any) -> str:

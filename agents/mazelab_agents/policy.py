@@ -17,6 +17,8 @@ from mazelab_agents.registry import part_classes
 from mazelab_agents.storage import Arrays
 
 Carries = dict[str, Carry]  # by the memory's name: "map" or "recurrent"
+# Actions are drawn by a linear congruential generator, with the constants of Knuth's MMIX.
+_MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 
 
 class Policy(Module):
@@ -135,10 +137,7 @@ class Player:
         logits, values, carries = self._policy.predict(self.inputs, self.carries)
         for name, carry in carries.items():
             self.carries[name] |= {key: np.array(a, np.float32) for key, a in carry.items()}
-        # The top bits of a linear congruential generator, with the constants of Knuth's MMIX.
-        self.streams = self.streams * np.uint64(6364136223846793005) + np.uint64(
-            1442695040888963407
-        )
+        self.streams = self.streams * _MULTIPLIER + _INCREMENT
         uniform = (self.streams >> np.uint64(11)) * 2.0**-53
         actions, log_probs = sample(logits if allowed is None else logits[:, allowed], uniform)
         self._actions = actions if allowed is None else allowed[actions]

@@ -33,10 +33,8 @@ def draw_minibatches(
 
 def find_rows(sequences: np.ndarray, length: int, envs: int) -> np.ndarray:
     """(minibatches, length, sequences): the row of the flat rollout that holds each step."""
-    first_steps = sequences[:, None] // envs * length
-    return (first_steps + np.arange(length, dtype=np.int32)[:, None]) * envs + sequences[
-        :, None
-    ] % envs
+    span, env = np.divmod(sequences[:, None], envs)
+    return (span * length + np.arange(length, dtype=np.int32)[:, None]) * envs + env
 
 
 def normalise(advantages: np.ndarray, team: Team) -> np.ndarray:

@@ -173,22 +173,18 @@ def read_shared_settings(given: Mapping[str, Any]) -> tuple[Settings, Sources]:
     for name in values.keys() & {"observations", "wrapper"}:
         values[name] = values[name] if isinstance(values[name], list | tuple) else [values[name]]
     for name in values.keys() & CODE:
-        is_list = name == "wrapper"
-        values[name] = (
-            [name_of(f"{name}/{n}", v) for n, v in enumerate(values[name])]
-            if is_list
-            else name_of(name, values[name])
-        )
+        if name == "wrapper":
+            values[name] = [name_of(f"{name}/{n}", v) for n, v in enumerate(values[name])]
+        else:
+            values[name] = name_of(name, values[name])
     if "scenario" in values:
         values["scenario"] = canonical_scenario(values["scenario"])
     actions = values.get("action_set")
     if isinstance(actions, os.PathLike) or (isinstance(actions, str) and is_action_file(actions)):
         values["action_set"] = read_action_table(actions)
     values = check_values(Config, values)
-    if "recurrent" in values:
-        values["recurrent"] = {True: "gru", "none": False, "": False}.get(
-            values["recurrent"], values["recurrent"]
-        )
+    if values.get("recurrent") in (True, "none", ""):
+        values["recurrent"] = "gru" if values["recurrent"] is True else False
     return values, classes
 
 
@@ -236,7 +232,6 @@ def _read_parent(source: str) -> Settings:
     settings = Config.of(record["config"]).flat()
     for name in {"network", "recurrent"} & record["inputs"].keys():
         if code_file(settings[name]):
-            settings[name] = find_copy(
-                name, settings[name], record["inputs"][name], run_folder_of(file)
-            )
+            entry = record["inputs"][name]
+            settings[name] = find_copy(name, settings[name], entry, run_folder_of(file))
     return settings

@@ -37,17 +37,8 @@ BUILT_IN = {
 METHODS = tuple(BUILT_IN["method"])
 
 _BASES: dict[str, type[Part]] = {"method": Bonus, "network": Encoder, "recurrent": Memory}
-_FLAGS = (
-    "workdir",
-    "ray_address",
-    "config",
-    "help",
-    "methods",
-    "scenarios",
-    "seeds",
-    "jobs",
-    "retries",
-)
+_FLAGS = ("workdir", "ray_address", "config", "help")
+_SWEEP_FLAGS = ("methods", "scenarios", "seeds", "jobs", "retries")
 
 
 def part_classes(config: Config) -> dict[str, type[Part]]:
@@ -89,7 +80,9 @@ def _add_schemas(
     for part in parts:
         for name in (schema := settings_schema(part)).model_fields:
             other = schemas.get(name, schema)  # Classes may share a base's settings.
-            if name in (*FIELDS, *_FLAGS) or not _declares_alike(name, schema, other):
+            if name in (*FIELDS, *_FLAGS, *_SWEEP_FLAGS) or not _declares_alike(
+                name, schema, other
+            ):
                 raise UsageError(f"{part.__name__}.Settings.{name} is taken. Give it another name.")
             schemas[name] = schema
     return schemas
@@ -112,9 +105,8 @@ def _find_class(config: Config, setting: str, choice: Any) -> type[Part]:
     if isinstance(found, type) and issubclass(found, base):
         return found
     if setting == "network" and callable(found):
-        return type(
-            "FromKeras", (_import("encoders.images:FromKeras"),), {"make": staticmethod(found)}
-        )
+        base = _import("encoders.images:FromKeras")
+        return type("FromKeras", (base,), {"make": staticmethod(found)})
     raise UsageError(f"The {setting} {choice} is no subclass of mazelab_agents.{base.__name__}.")
 
 

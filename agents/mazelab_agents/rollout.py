@@ -1,6 +1,7 @@
 """Play the policy in a batch of envs, and keep what PPO and the parts learn from."""
 
 import contextlib
+import math
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -51,22 +52,17 @@ class Collector:
             inputs={name: self._seen[name] for name in policy.example_inputs},
             labels=Declared({name: self._seen[name] for name in labels}),
         )
-        self.log_probs, self.values = (
-            np.zeros((steps, count), "f4"),
-            np.zeros((steps + 1, count), "f4"),
-        )
+        self.log_probs = np.zeros((steps, count), "f4")
+        self.values = np.zeros((steps + 1, count), "f4")
         self.final_values = np.zeros((steps, count), "f4")  # of the last frame where time ran out
+        starts = math.ceil(steps / self._sequence)
         self.carries = {  # at the start of each sequence that PPO learns from
-            name: {
-                key: allocate(a.astype("f4"), -(-steps // self._sequence))
-                for key, a in carry.items()
-            }
+            name: {key: allocate(a.astype("f4"), starts) for key, a in carry.items()}
             for name, carry in policy.learned(policy.initial(1)).items()
         }
         # The tasks are dealt to the envs in turn. An episode that began late is not scored.
-        self._scores_coverage = np.resize(
-            [t.score == "coverage" for t in load_tasks(policy.config)], count
-        )
+        by_task = [task.score == "coverage" for task in load_tasks(policy.config)]
+        self._scores_coverage = np.resize(by_task, count)
         self._tally = {
             "scores": np.zeros(count),
             "lengths": np.zeros(count, int),
@@ -77,12 +73,9 @@ class Collector:
         """Reset the envs, with the options that `reset` takes."""
         self._tally["is_partial"] |= options.get("elapsed_steps", 0) > 0
         observations, info = self._envs.reset(seed=seed, options=options)
+        given = info | as_dict(observations)
         for player, rows in zip(self._players, self._groups, strict=True):
-            seen = {
-                name: a[rows]
-                for name, a in (info | as_dict(observations)).items()
-                if name in self._seen
-            }
+            seen = {name: given[name][rows] for name in given if name in self._seen}
             player.observe(seen, np.zeros(len(seen["rgb"])), np.ones(len(seen["rgb"]), bool))
             self._record(-1, rows, seen | player.inputs)
 
@@ -96,10 +89,9 @@ class Collector:
         for t in range(steps + 1):
             for group, (player, rows) in enumerate(zip(self._players, self._groups, strict=True)):
                 if t:
+                    last = rollout.actions[t - 1]
                     with simulating:
-                        stepped = (
-                            envs.recv(group) if is_grouped else envs.step(rollout.actions[t - 1])
-                        )
+                        stepped = envs.recv(group) if is_grouped else envs.step(last)
                     episodes += self._take_in(t - 1, player, rows, *stepped)
                 if t == steps:
                     self.values[t, rows] = player.value()
@@ -107,9 +99,8 @@ class Collector:
                 for name, carry in self.carries.items() if t % self._sequence == 0 else ():
                     for key, array in carry.items():
                         array[t // self._sequence, rows] = player.carries[name][key]
-                rollout.actions[t, rows], self.log_probs[t, rows], self.values[t, rows] = (
-                    player.act()
-                )
+                actions, self.log_probs[t, rows], self.values[t, rows] = player.act()
+                rollout.actions[t, rows] = actions
                 if is_grouped:
                     with simulating:
                         envs.send(rollout.actions[t, rows], group)
@@ -122,9 +113,8 @@ class Collector:
         ]
         state = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
         state["envs"] = np.frombuffer(self._envs.unwrapped.get_state(), np.uint8)
-        return (
-            state | self._tally | storage.nested(latest={n: a[-1] for n, a in self._seen.items()})
-        )
+        latest = {name: array[-1] for name, array in self._seen.items()}
+        return state | self._tally | storage.nested(latest=latest)
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         observations, info = self._envs.unwrapped.set_state(state["envs"].tobytes())
@@ -132,9 +122,7 @@ class Collector:
         self._record(-1, slice(None), {name: latest.get(name, 0) for name in self._seen})
         self._tally = {name: state[name] for name in self._tally}
         for player, rows in zip(self._players, self._groups, strict=True):
-            player.inputs = {
-                name: array[-1, rows].copy() for name, array in self.rollout.inputs.items()
-            }
+            player.inputs = {name: a[-1, rows].copy() for name, a in self.rollout.inputs.items()}
             player.streams = state["streams"][rows]
             for name, carry in player.carries.items():
                 for key, array in carry.items():
@@ -156,12 +144,10 @@ class Collector:
                 for name, array in (final if isinstance(final, dict) else {"rgb": final}).items():
                     last[name][row] = np.reshape(array, last[name].shape[1:])
                 score = info["final_info"]["bins_visited"] if self._scores_coverage[env] else scores
-                episodes += [Episode(float(score[row]), int(lengths[row]), env)] * (
-                    not is_partial[row]
-                )
-            self.final_values[t, rows] = player.final_value(last, rewards) * (
-                truncated & ~terminated
-            )
+                if not is_partial[row]:
+                    episodes.append(Episode(float(score[row]), int(lengths[row]), env))
+            has_timed_out = truncated & ~terminated
+            self.final_values[t, rows] = player.final_value(last, rewards) * has_timed_out
             scores[ended], lengths[ended], is_partial[ended] = 0, 0, False
         player.observe(seen, rewards, ended)
         self._record(t + 1, rows, info | seen | player.inputs)

@@ -173,9 +173,8 @@ class Trainer:
 
     def _train(self, should_stop: Callable[[], object], cleanup: contextlib.ExitStack) -> None:
         config, left = self._config, range(self._update, self._config.updates)
-        profiled = (
-            (left[_PROFILED_UPDATES] or left[-1:]) if config.profile and self._monitor else ()
-        )
+        is_profiled = config.profile and self._monitor
+        profiled = (left[_PROFILED_UPDATES] or left[-1:]) if is_profiled else ()
         profiler = cleanup.enter_context(contextlib.ExitStack())
         due = time.monotonic() + config.checkpoint_seconds
         for update in left:
@@ -259,9 +258,8 @@ class Trainer:
             for split, by_task in scores.items():
                 record[split] = _summarise_scores(by_task.mean(axis=0))
                 if len(names) > 1:
-                    record[split]["tasks"] = dict(
-                        zip(names, map(_summarise_scores, by_task), strict=True)
-                    )
+                    each = map(_summarise_scores, by_task)
+                    record[split]["tasks"] = dict(zip(names, each, strict=True))
             storage.save_arrays(self._folder.agent_file, self._description, self._learner.export())
             storage.write_json(self._folder.result_file, record)
 

@@ -34,10 +34,8 @@ def add_setting_flags(parser: argparse.ArgumentParser, for_sweep: bool = False) 
         group = parser.add_argument_group(title)
         for name, field in fields.items():
             if name not in actions and not (for_sweep and name in SET_BY_SWEEP):
-                actions[name] = (
-                    group.add_argument(f"--{name}", **_describe(name, field, for_sweep)),
-                    field,
-                )
+                flag = group.add_argument(f"--{name}", **_describe(name, field, for_sweep))
+                actions[name] = flag, field
 
     def add_own(arguments: Sequence[str]) -> None:
         early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
@@ -48,9 +46,8 @@ def add_setting_flags(parser: argparse.ArgumentParser, for_sweep: bool = False) 
         in_file = _read_settings(named.pop("config"))
         for setting, words in named.items():
             value = words or in_file.get(setting, [])
-            for choice in names_in(
-                [str(v) for v in (value if isinstance(value, list) else [value])]
-            ):
+            values = value if isinstance(value, list) else [value]
+            for choice in names_in(list(map(str, values))):
                 schemas = find_schemas(setting, choice)
                 add(f"settings of {choice}", {k: s.model_fields[k] for k, s in schemas.items()})
         if {"-h", "--help"} & set(arguments):
@@ -58,10 +55,8 @@ def add_setting_flags(parser: argparse.ArgumentParser, for_sweep: bool = False) 
 
     parser.add_argument("--config", type=Path, help="a TOML file of settings; flags override it")
     add("settings [with the defaults that follow from the other flags given]", FIELDS)
-    add(
-        "settings of the built-in parts",
-        {k: s.model_fields[k] for k, s in built_in_schemas().items()},
-    )
+    built_in = {name: schema.model_fields[name] for name, schema in built_in_schemas().items()}
+    add("settings of the built-in parts", built_in)
     for name in RETIRED:  # An old run's flags.txt has these.
         parser.add_argument(
             f"--{name}",
@@ -77,10 +72,10 @@ def given_settings(args: argparse.Namespace) -> Settings:
     for name, value in vars(args).items():
         if name.startswith(_PREFIX) and value is not None:
             name = name.removeprefix(_PREFIX)
-            is_one = name in _LISTS and len(value) == 1  # perhaps a JSON list, as in flags.txt
-            settings[name] = (
-                value[0] if is_one else True if value == [] and name not in _LISTS else value
-            )
+            if name in _LISTS:  # A lone word may be a JSON list, as in flags.txt.
+                settings[name] = value[0] if len(value) == 1 else value
+            else:
+                settings[name] = True if value == [] else value
     return settings
 
 
@@ -110,9 +105,8 @@ def _read_value(field: FieldInfo, text: str) -> Any:
         if text.startswith("[") and field.annotation is not str:
             return json.loads(text)
         for kind in {bool, int, float} & set(kinds):
-            return TypeAdapter(kind).validate_python(
-                float(text) if kind is int and "e" in text.lower() else text
-            )
+            is_power = kind is int and "e" in text.lower()  # such as 3e6
+            return TypeAdapter(kind).validate_python(float(text) if is_power else text)
     return text
 
 
@@ -123,16 +117,13 @@ def _show_defaults(
     args = parser.parse_known_args([*rest, "--workdir=.", *["--scenarios=."] * for_sweep])[0]
     given = {name: value for name, value in given_settings(args).items() if name not in RETIRED}
     if for_sweep:  # Its first run stands for them all.
-        given = {
-            k: v[0] if isinstance(v, list) and k not in _LISTS else v for k, v in given.items()
-        }
+        given |= {k: v[0] for k, v in given.items() if isinstance(v, list) and k not in _LISTS}
         given |= {"method": names_in(args.methods)[0]} if args.methods else {}
     used = configure(given).flat()
     for name, (action, field) in actions.items():
         if (value := used.get(name, field.default)) not in ("", ()):
-            shown = (
-                " ".join(map(str, value)) if name in _LISTS and isinstance(value, tuple) else value
-            )
+            is_list = name in _LISTS and isinstance(value, tuple)
+            shown = " ".join(map(str, value)) if is_list else value
             action.help += f" [{shown}]".replace("%", "%%")
 
 
@@ -140,9 +131,7 @@ def _read_settings(path: Path | None) -> Settings:
     """The paths in the file count from its folder."""
     if not path:
         return {}
-    settings = {
-        key.replace("-", "_"): value for key, value in read_toml(path, "settings file").items()
-    }
+    settings = {k.replace("-", "_"): v for k, v in read_toml(path, "settings file").items()}
     for name in settings.keys() & {"workdir", "ray_address"}:
         raise UsageError(f"{path} cannot set {name}. Give it as a flag.")
     folder = path.expanduser().parent
@@ -159,10 +148,7 @@ def _read_settings(path: Path | None) -> Settings:
             "look": is_look_folder(value, folder),
             "action_set": is_action_file(value),
         }
-        return (
-            os.path.join(folder, os.path.expanduser(value))
-            if is_path.get(name) and folder != Path()
-            else value
-        )
+        is_moved = is_path.get(name) and folder != Path()
+        return os.path.join(folder, os.path.expanduser(value)) if is_moved else value
 
     return {name: locate(name, value) for name, value in settings.items()}

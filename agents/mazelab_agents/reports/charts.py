@@ -66,9 +66,8 @@ def draw_curves(report: Report, path: Path, curve: str, size: Size = None) -> No
     width = size[0] if size else max(3.8 * across, 6, column)
     columns = int(np.clip(width // column, 1, 4))
     remark = " ".join([*sorted(remarks), report.explain_marks(methods)])
-    remark_lines = textwrap.wrap(
-        remark.replace("† ", "†\N{NO-BREAK SPACE}"), int(width / _LETTER * 1.3)
-    )
+    remark = remark.replace("† ", "†\N{NO-BREAK SPACE}")
+    remark_lines = textwrap.wrap(remark, int(width / _LETTER * 1.3))
     below = _LINE * (math.ceil(len(label_lines) / columns) + len(remark_lines))
     figure.set_size_inches(size or (width, max(3.1 * down, 3.6) + below))
     if methods:

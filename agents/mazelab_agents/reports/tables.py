@@ -75,9 +75,8 @@ class Report:
 
     def explain_marks(self, methods: Iterable[str]) -> str:
         marked = [f"{m} ({', '.join(self.privileges(m))})" for m in methods if self.privileges(m)]
-        return (
-            f"† Uses privileged inputs, to act or to learn: {'; '.join(marked)}." if marked else ""
-        )
+        text = f"† Uses privileged inputs, to act or to learn: {'; '.join(marked)}."
+        return text if marked else ""
 
 
 def build_tables(report: Report) -> list[Table]:
@@ -166,10 +165,8 @@ def format_csv(report: Report) -> str:
     writer.writerow([*heading, "unfinished", "scores"])
     for task, by_method in report.groups.items():
         for method, seeds in (by_method | report.references.get(task, {})).items():
-            scores, names = (
-                report.scores(seeds),
-                (method, task, " ".join(report.privileges(method))),
-            )
+            scores = report.scores(seeds)
+            names = method, task, " ".join(report.privileges(method))
             row = *map(as_text, names), report.split, *_average_seeds(report, seeds), len(scores)
             writer.writerow([*row, len(seeds) - len(scores), scores.tolist()])
     return output.getvalue()

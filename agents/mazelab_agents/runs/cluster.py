@@ -57,27 +57,19 @@ class Cluster:
         self._placed.append(group)
         try:
             hosts = {node["NodeID"]: node["NodeManagerAddress"] for node in ray.nodes()}
-            nodes, share = (
-                ray.util.placement_group_table(group)["bundles_to_node_id"],
-                group.bundle_specs[0],
-            )
-            options = {
-                "num_cpus": share["CPU"],
-                "num_gpus": share.get("GPU", 0),
-                "memory": share.get("memory"),
-            }
-            is_spread = len(set(nodes.values())) > 1
-            gpu = (
-                None if share.get("GPU") else ""
-            )  # Ray leaves GPUs visible where none is reserved.
-            actors = [
-                ray.remote(child.Child)
-                .options(
-                    scheduling_strategy=PlacementGroupSchedulingStrategy(group, rank), **options
+            nodes = ray.util.placement_group_table(group)["bundles_to_node_id"]
+            is_spread, share = len(set(nodes.values())) > 1, group.bundle_specs[0]
+            gpus, actors = share.get("GPU", 0), []
+            visible = None if gpus else ""  # Ray leaves GPUs visible where none is reserved.
+            for rank in range(count):
+                actor = ray.remote(child.Child).options(
+                    scheduling_strategy=PlacementGroupSchedulingStrategy(group, rank),
+                    num_cpus=share["CPU"],
+                    num_gpus=gpus,
+                    memory=share.get("memory"),
                 )
-                .remote(hosts.get(nodes[rank], "") if is_spread else LOOPBACK, gpu)
-                for rank in range(count)
-            ]
+                host = hosts.get(nodes[rank], "") if is_spread else LOOPBACK
+                actors.append(actor.remote(host, visible))
             yield [_RemoteChild(ray, actor) for actor in actors]
         finally:
             self._placed.remove(group)
@@ -96,9 +88,7 @@ class Cluster:
                 if should_stop() or self._list_nodes() != nodes:
                     break
                 if time.monotonic() > since + _PLACING_SECONDS:
-                    raise WorkerError(
-                        f"For ten minutes the cluster had no room for {count} × {share}."
-                    )
+                    raise WorkerError(f"For ten minutes there was no room for {count} × {share}.")
                 if not self._placed:
                     log.info("Waiting for room on the cluster.")
             else:
@@ -117,9 +107,7 @@ def choose_share(needs: Needs, count: int, nodes: list[Resources]) -> Resources:
     gpus = int(needs.wants_gpu and any(node["GPU"] for node in nodes))
     full: Resources = {"CPU": needs.cpus or whole_node, "GPU": gpus, "memory": needs.memory}
     for sharers in range(1, count + 1):
-        share = full | {
-            name: math.floor(1000 * full[name] / sharers) / 1000 for name in ("CPU", "GPU")
-        }
+        share = full | {k: math.floor(1000 * full[k] / sharers) / 1000 for k in ("CPU", "GPU")}
         share["CPU"] = share["CPU"] // 1 or share["CPU"]  # Ray takes fractions only below 1.
         share = {name: amount for name, amount in share.items() if amount}
         if sum(min(node[name] // share[name] for name in share) for node in nodes) >= count:

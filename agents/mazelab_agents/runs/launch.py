@@ -163,10 +163,9 @@ class _Supervisor:
         with self._site.place(job.learners, needs, self._should_stop) as children:
             if isinstance(self._site, Cluster):
                 job.folder.await_release()
+            first = Assignment(work, 0, job.learners, "", Path.cwd(), *shown)
             try:
-                states = self._watch(
-                    children, Assignment(work, 0, job.learners, "", Path.cwd(), *shown)
-                )
+                states = self._watch(children, first)
             finally:
                 for each in children:
                     each.close()

@@ -27,7 +27,7 @@ from mazelab_agents.storage import Json, Metrics, Saved
 
 log = logging.getLogger(__name__)
 
-_RECENT_EPISODES = 100
+_RECENT = 100  # episodes
 _LINE_SECONDS = 20.0
 _SETTLED_SECONDS, _LONG_SECONDS = 60, 600  # when to judge the time that is left, and what is long
 
@@ -81,12 +81,9 @@ class Monitor:
 
     def __init__(self, config: Config, folder: Path, time_limit: int, saved: Saved | None) -> None:
         self._config, self._time_limit, self._watch = config, time_limit, SlowdownWatch()
-        self._recent = [
-            collections.deque[Episode](maxlen=_RECENT_EPISODES) for _ in config.scenarios
-        ]
-        self._remember(
-            Episode(s, int(n), int(env)) for s, n, env in (saved.arrays["recent"] if saved else ())
-        )
+        self._recent = [collections.deque[Episode](maxlen=_RECENT) for _ in config.scenarios]
+        recent = saved.arrays["recent"] if saved else ()
+        self._remember(Episode(score, int(length), int(env)) for score, length, env in recent)
         self._elapsed, update = (saved.metadata[k] if saved else 0 for k in ("elapsed", "update"))
         step = update * config.batch_size
 
@@ -133,10 +130,8 @@ class Monitor:
         self._tables["progress"].add(row)
         self._add_scalars(step, row)
         self.note_scores("train", step, by_task[:, 0].tolist())
-        for episode in episodes:
-            self._tables["episodes"].add(
-                {"r": episode.score, "l": episode.length, "t": self._elapsed}
-            )
+        for each in episodes:
+            self._tables["episodes"].add({"r": each.score, "l": each.length, "t": self._elapsed})
         self._show(step, score)
 
     def note_scores(self, split: str, step: int, by_task: list[float]) -> None:
@@ -174,10 +169,8 @@ class Monitor:
         """
         is_early = steps_per_env < self._time_limit
         self._remember(() if is_early and self._config.stagger else episodes)
-        none = math.nan, math.nan
-        return np.array(
-            [np.mean(r, axis=0)[:2] if r and not is_early else none for r in self._recent]
-        )
+        means = [np.mean(r, axis=0)[:2] if r else (math.nan,) * 2 for r in self._recent]
+        return np.where(is_early, math.nan, means)
 
     def _remember(self, episodes: Iterable[Episode]) -> None:
         for episode in episodes:
@@ -187,9 +180,8 @@ class Monitor:
         event = Event(wall_time=time.time(), step=step)
         for name, value in metrics.items():
             if math.isfinite(value):
-                event.summary.value.add(
-                    tag=name.replace("seconds_", "seconds/"), simple_value=value
-                )
+                tag = name.replace("seconds_", "seconds/")
+                event.summary.value.add(tag=tag, simple_value=value)
         self._events.add_event(event)
 
     def _show(self, step: int, score: float) -> None:
@@ -205,21 +197,15 @@ class Monitor:
             log.info("%s", text)
         if self._may_advise and now - began > _SETTLED_SECONDS:
             self._may_advise = False
-            idle = min(
-                round((1 - psutil.cpu_percent() / 100) * (os.cpu_count() or 1)),
-                physical_cores() - 1,
-            )
-            if idle > 0 and left.total_seconds() > _LONG_SECONDS:
-                log.info(
-                    "Cores are idle. A new run with --learners %d would use them.", min(idle + 1, 4)
-                )
+            idle = round((1 - psutil.cpu_percent() / 100) * (os.cpu_count() or 1))
+            learners = min(idle + 1, physical_cores(), 4)
+            if learners > 1 and left.total_seconds() > _LONG_SECONDS:
+                log.info("Cores are idle. A new run with --learners %d would use them.", learners)
 
 
 def _collate(reports: Sequence[Json], part: str) -> dict[str, list[float]]:
     names = dict.fromkeys(name for report in reports for name in report[part])
-    return {
-        name: [report[part][name] for report in reports if name in report[part]] for name in names
-    }
+    return {name: [r[part][name] for r in reports if name in r[part]] for name in names}
 
 
 def _round(value: float) -> float:

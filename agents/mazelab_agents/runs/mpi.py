@@ -21,6 +21,7 @@ import psutil
 from mazelab import UsageError, WorkerError
 from mazelab_agents import storage
 from mazelab_agents.storage import Json, Saved
+from mazelab_agents.team import Team
 
 LOOPBACK = "127.0.0.1"
 
@@ -62,7 +63,7 @@ def mpi_environment(host: str) -> dict[str, str]:
     }
 
 
-class MpiTeam:
+class MpiTeam(Team):
     """One learner's end, in a process that was started with `mpi_environment`.
 
     On a failure it calls `abort`, since an exception could not pass through TensorFlow's graph.

@@ -20,6 +20,7 @@ from mazelab_agents.inputs import (
     describe_input,
     find_copy,
     identify,
+    is_same,
     name_inputs,
 )
 from mazelab_agents.presets import configure, read_shared_settings
@@ -41,11 +42,9 @@ class Run:
     inputs: Inputs
 
     def is_finished(self) -> bool:
-        result = self.folder.result_file
-        return (
-            result.exists()
-            and Config.of(read_record_file(result)["config"]).updates == self.config.updates
-        )
+        if not (result := self.folder.result_file).exists():
+            return False
+        return Config.of(read_record_file(result)["config"]).updates == self.config.updates
 
     def describe(self) -> Json:
         """What the run records about itself, but for what only its envs can tell."""
@@ -53,10 +52,8 @@ class Run:
         declared = [getattr(wrapper, "privileged", ()) for wrapper in load_wrappers(config)]
         privileged = set(config.labels).union(config.observations, *declared) - {"rgb"}
         # A run that was lengthened has followed another schedule than one that was always as long.
-        lengths = {
-            *earlier.get("earlier_lengths", ()),
-            earlier.get("config", config.flat())["num_timesteps"],
-        }
+        last_length = earlier.get("config", config.flat())["num_timesteps"]
+        lengths = {*earlier.get("earlier_lengths", ()), last_length}
         return {
             "mazelab": mazelab.__version__,
             "config": config.flat(),
@@ -82,18 +79,11 @@ class Run:
         can_go_on = new["num_timesteps"] > old["num_timesteps"] and self.folder.checkpoints()
         if can_go_on or self.is_finished():
             del old["num_timesteps"]
-        edited = [
-            key
-            for key in ours
-            if any(inputs[key].get(k) != ours[key].get(k) for k in ("digest", "uses"))
-        ]
         changes = [
-            f"its {k.replace('/', ' ')} has changed (the run's copy is {inputs[k]['copy']})"
-            for k in edited
-        ]
-        changes = changes or [
-            f"{k} was {old[k]!r}, now {new.get(k)!r}" for k in old if old[k] != new.get(k)
-        ]
+            f"its {key.replace('/', ' ')} has changed (the run's copy is {inputs[key]['copy']})"
+            for key in ours
+            if not is_same(inputs[key], ours[key])
+        ] or [f"{k} was {old[k]!r}, now {new.get(k)!r}" for k in old if old[k] != new.get(k)]
         if changes:
             raise UsageError(
                 f"{self.folder.path} holds another run: {'; '.join(changes)}. Repeat its settings "
@@ -124,16 +114,11 @@ def plan_run(workdir: Path, given: Mapping[str, Any]) -> Run:
     config = configure(given, base, copies)
     run = Run(config, folder, recorded["given"], _describe_inputs(config))
     run.check()
-    usual = (
-        configure(given, {"learners": config.learners}, config.sources).flat()
-        if not config.init_from
-        else old
-    )
-    if kept := [
-        f"{k}={old[k]!r}"
-        for k in base
-        if old[k] != usual.get(k, old[k]) and k not in (*given, "num_timesteps")
-    ]:
+    usual = old
+    if not config.init_from:
+        usual = configure(given, {"learners": config.learners}, config.sources).flat()
+    unsaid = [k for k in base if k not in (*given, "num_timesteps")]
+    if kept := [f"{k}={old[k]!r}" for k in unsaid if old[k] != usual.get(k, old[k])]:
         log.warning("%s keeps the settings that it began with: %s.", folder.path, ", ".join(kept))
     if recorded["retired"]:
         log.warning(
@@ -162,15 +147,11 @@ def runs_that_fit(config: Config) -> int:
 
 def _estimate_bytes(config: Config) -> dict[str, float]:
     c = config.share()
-    pixel = 9 * c.frame_stack + 12 * len(
-        {*c.observations, *c.labels} & {"depth", "segmentation", "top_down"}
-    )
+    images = len({*c.observations, *c.labels} & {"depth", "segmentation", "top_down"})
+    step = (9 * c.frame_stack + 12 * images) * c.width * c.height + 64 * c.epochs
     sizes = {
         "its learners (lower --learners)": _BASE_BYTES[c.bonus_network],
-        "its rollout (lower --num_env or --rollout_steps)": (
-            pixel * c.width * c.height + 64 * c.epochs
-        )
-        * (c.batch_size + c.num_env),
+        "its rollout (lower --num_env or --rollout_steps)": step * (c.batch_size + c.num_env),
     }
     for part in all_classes(c).values():
         sizes |= part.bytes_needed(c)
@@ -188,9 +169,8 @@ def _find_copies(recorded: Json, settings: Json, folder: Path) -> Json:
     for key, entry in recorded["inputs"].items():
         original, is_code = old[key], key.partition("/")[0] in CODE
         file = code_file(original) if is_code else os.path.expanduser(original)
-        if str(new.get(key)) == original and (
-            key in PARENTS or (file and not os.path.exists(file))
-        ):
+        is_gone = file and not os.path.exists(file)
+        if str(new.get(key)) == original and (is_gone or key in PARENTS):
             copies[key] = find_copy(key, original, entry, folder)
     return copies
 

@@ -48,22 +48,17 @@ def plan_sweep(
         schemas = {k: schema for part in parts for k, schema in find_schemas(*part).items()}
         known |= schemas.keys()
         for own in _combine({name: lists[name] for name in lists if name in schemas}):
-            shown = chosen | {k: check_values(schemas[k], own)[k] for k in own}
-            shown |= check_values(
-                Config, {k: v for k, v in chosen.items() if not isinstance(v, str)}
-            )
-            varied = [
-                f"{k}={_as_name(shown[k])}" for k in lists if k in shown and len(lists[k]) > 1
-            ]
+            numbers = {k: v for k, v in chosen.items() if not isinstance(v, str)}
+            shown = chosen | check_values(Config, numbers)
+            shown |= {k: check_values(schemas[k], own)[k] for k in own}
+            varied = [f"{k}={_as_name(shown[k])}" for k in lists if k in shown and lists[k][1:]]
             variants.append((",".join(varied), chosen | own))
     for name in given:
         one_of("setting", name, sorted(known))
 
     runs: dict[Path, Run] = {}
-    numbers = range(1, seeds + 1)
-    for number, scenario, (folder, settings) in itertools.product(
-        numbers, names_in(scenarios), variants
-    ):
+    combinations = itertools.product(range(1, seeds + 1), names_in(scenarios), variants)
+    for number, scenario, (folder, settings) in combinations:
         run = plan_run(workdir / folder, settings | {"scenario": scenario, "run_number": number})
         if runs.setdefault(run.folder.path, run).config != run.config:
             raise UsageError(f"Two runs would share {run.folder.path}. Rename a file or class.")

@@ -51,13 +51,10 @@ class EpisodicCuriosity(Bonus):
 
     def __init__(self, config: Config, action_count: int) -> None:
         super().__init__(config, action_count)
-        self.r_network = (RNetwork if config.bonus_network == "compact" else OriginalRNetwork)(
-            config
-        )
-        is_fifo = config.memory_replacement == "fifo"
-        self.memory = EpisodicMemory(
-            config.num_env, config.memory_size, config.embedding_size, is_fifo
-        )
+        network = RNetwork if config.bonus_network == "compact" else OriginalRNetwork
+        self.r_network = network(config)
+        shape = config.num_env, config.memory_size, config.embedding_size
+        self.memory = EpisodicMemory(*shape, is_fifo=config.memory_replacement == "fifo")
         if path := config.sources.get("r_networks_path"):
             self._load_network(find_r_network(path))
 

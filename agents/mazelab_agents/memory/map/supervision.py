@@ -79,10 +79,8 @@ def _add(
     side = walked.shape[1]
     for t in range(len(actions)):
         for env in range(len(walked)):
-            last, step = (
-                steps[(count + t - 1) % len(steps), env],
-                steps[(count + t) % len(steps), env],
-            )
+            last = steps[(count + t - 1) % len(steps), env]
+            step = steps[(count + t) % len(steps), env]
             x, y = positions[t, env]
             step["pose"][0], step["pose"][1], step["pose"][2] = x, y, yaws[t, env]
             step["episode"] = last["episode"] + ended[t, env]
