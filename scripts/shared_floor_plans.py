@@ -1,11 +1,13 @@
-"""How many of a task's first test levels have the walls of one of its training levels."""
+"""How many of a task's 200 evaluation levels have the walls of one of its training levels."""
 
 import argparse
 import re
 
 import mazelab
-from mazelab.catalog import task_files
-from mazelab.level.source import DEFAULT_POOL, FixedMap, LevelSource
+from mazelab.level.source import DEFAULT_POOL, LevelSource
+
+_TEST_LEVELS = 200
+_POOLS = (1000, 10_000, DEFAULT_POOL)
 
 
 def walls_of(source: LevelSource, number: int) -> str:
@@ -14,18 +16,17 @@ def walls_of(source: LevelSource, number: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", help="default: all")
-    parser.add_argument("--train-levels", type=int, default=DEFAULT_POOL)
-    parser.add_argument("--test-levels", type=int, default=200)
-    args = parser.parse_args()
-    counts: dict[str | None, int] = {}  # Some tasks share their levels.
-    for task in map(mazelab.load_task, args.tasks or task_files()):
-        train, test = (LevelSource(task.generator, split) for split in ("train", "test"))
-        if train.family not in counts:
-            count = 1 if isinstance(task.generator, FixedMap) else args.train_levels
-            known = {walls_of(train, number) for number in range(count)}
-            counts[train.family] = sum(walls_of(test, n) in known for n in range(args.test_levels))
-        print(f"{task.name}: {counts[train.family]} of {args.test_levels}", flush=True)
+    parser.add_argument("tasks", nargs="+")
+    names = parser.parse_args().tasks
+    print(f"| Training levels | {' | '.join(f'{pool:,}' for pool in _POOLS)} |")
+    print("|---" + "|---:" * len(_POOLS) + "|")
+    for name in names:
+        generator = mazelab.load_task(name).generator
+        train, test = (LevelSource(generator, split) for split in ("train", "test"))
+        first_seen = {walls_of(train, n): n for n in reversed(range(DEFAULT_POOL))}
+        seen_at = [first_seen.get(walls_of(test, n), DEFAULT_POOL) for n in range(_TEST_LEVELS)]
+        shares = (sum(n < pool for n in seen_at) / _TEST_LEVELS for pool in _POOLS)
+        print(f"| `{name}` | {' | '.join(f'{share:.0%}' for share in shares)} |", flush=True)
 
 
 if __name__ == "__main__":
