@@ -1,28 +1,27 @@
-"""Training speed, as ratios within one run. Keep the machine otherwise idle."""
+"""Training speed, and whether a long run keeps it. Keep the machine otherwise idle."""
 
 import argparse
-import math
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
-from mazelab_agents.runs.launch import Job, run_job
-from mazelab_agents.runs.plan import Run, plan_run
 from mazelab_agents.runs.records import read_columns
 from mazelab_agents.runs.timing import PHASES
-from mazelab_agents.team import Team
 
 Progress = dict[str, list[float]]
 
 _WARM_UPDATES = 5
-_UPDATE_STEPS = 4096  # of one learner
-_PROJECTED = (2, 4, 16, 48)
-# The floats in each exchange of an update of `ppo_plus_eco`, and how many there are.
-_EXCHANGES = {"policy": (68_122, 16), "R-network": (17_585, 6), "flags and moments": (32, 3)}
+_SHOWN_PHASES = "simulation", "inference", "bonus", "learning"
+# The steps and the flags of each short run.
+_CASES = {
+    "`ppo_plus_eco`": (120_000, "--learners=1"),
+    "`ppo_plus_eco`, two learners": (240_000, "--learners=2"),
+    "`ppo_plus_map`": (160_000, "--learners=1", "--method=ppo_plus_map"),
+    "`ppo`, `standard` preset": (33_000, "--learners=1", "--method=ppo", "--preset=standard"),
+}
 
 
 def train(python: str, steps: int, *flags: str) -> Progress:
@@ -32,67 +31,24 @@ def train(python: str, steps: int, *flags: str) -> Progress:
         return read_columns(next(Path(workdir).rglob("progress.csv")))
 
 
-def speed(updates: int, rounds: int, release: str | None) -> None:
+def speed(rounds: int) -> None:
     """Short runs in turn. Each gives the mean of its updates, once everything is traced."""
-    cases = {"release": (release, 0)} if release else {}
-    cases |= {"1 learner": (sys.executable, 1), "2 learners": (sys.executable, 2)}
-    laps: dict[str, list[dict[str, float]]] = {name: [] for name in cases}
+    laps: dict[str, list[list[float]]] = {name: [] for name in _CASES}
     for _ in range(rounds):
-        for name, (python, count) in cases.items():
-            flags = ["--eval_episodes=1", "--final_episodes=1", *[f"--learners={count}"][:count]]
-            progress = train(python, updates * _UPDATE_STEPS * max(count, 1), *flags)
-            parts = {phase: progress[f"seconds_{phase}"] for phase in (*PHASES, "wall")}
-            laps[name].append({k: float(np.mean(v[_WARM_UPDATES:])) for k, v in parts.items()})
-
-    shown = "simulation", "inference", "bonus", "learning", "wall"
-    print(f"\n| Run | Steps/s | Ratio to the row above | {' | '.join(shown)} (ms) |")
-    print("|---" * (3 + len(shown)) + "|")
-    above = np.full(rounds, np.nan)
-    for name, (_, count) in cases.items():
-        rates = np.array([_UPDATE_STEPS * max(count, 1) / lap["wall"] for lap in laps[name]])
-        times = [f"{1000 * np.median([lap[k] for lap in laps[name]]):.0f}" for k in shown]
-        ratios = " ".join(f"{ratio:.2f}" for ratio in rates / above if np.isfinite(ratio))
-        print(f"| {name} | {np.median(rates):,.0f} | {ratios} | {' | '.join(times)} |")
-        above = rates
-    project(*(float(np.median([lap["wall"] for lap in laps[k]])) for k in list(cases)[-2:]))
-
-
-def project(alone: float, paired: float) -> None:
-    """From the seconds of an update with one learner and with two.
-
-    An Allreduce takes log2(N) rounds, each at most as long as a pair's whole exchange. The rest
-    of a pair's loss is waiting for the slower, and the slowest of N lags by √log2(N) times that.
-    """
-    exchange = exchange_seconds()
-    waiting = max(paired - alone - exchange, 0)
-    print(
-        f"\nAn update: compute {1000 * alone:.0f} ms; a pair's exchanges {1000 * exchange:.1f} ms"
-    )
-    print(f"and waiting {1000 * waiting:.1f} ms.\n\n| Learners | Projected ratio | Steps/s |")
-    print("|---|---|---|")
-    for count in _PROJECTED:
-        rounds = math.ceil(math.log2(count))
-        seconds = alone + exchange * rounds + waiting * math.sqrt(rounds)
-        print(
-            f"| {count} | {count * alone / seconds:.1f} | {count * _UPDATE_STEPS / seconds:,.0f} |"
-        )
-
-
-def exchange_seconds() -> float:
-    def work(run: Run, team: Team) -> None:
-        arrays = [np.ones(size, np.float32) for size, n in _EXCHANGES.values() for _ in range(n)]
-        seconds = []
-        for _ in range(30):
-            started = time.perf_counter()
-            for array in arrays:
-                team.mean(array)
-            seconds.append(time.perf_counter() - started)
-        np.save(Path(folder, f"{team.rank}.npy"), np.median(seconds))
-
-    with tempfile.TemporaryDirectory() as folder:
-        run = plan_run(Path(folder), {"learners": 2})
-        run_job(Job(run.folder, lambda team: work(run, team), learners=2))
-        return float(np.load(Path(folder, "0.npy")))
+        for name, (steps, *flags) in _CASES.items():
+            progress = train(
+                sys.executable, steps, "--eval_episodes=1", "--final_episodes=1", *flags
+            )
+            wall, *phases = (
+                np.mean(progress[f"seconds_{phase}"][_WARM_UPDATES:])
+                for phase in ("wall", *_SHOWN_PHASES)
+            )
+            laps[name].append([progress["total_timesteps"][0] / wall, *np.divide(phases, wall)])
+    print(f"| Run | Steps/s | {' | '.join(map(str.capitalize, _SHOWN_PHASES))} |")
+    print("|---" + "|---:" * (1 + len(_SHOWN_PHASES)) + "|")
+    for name, own in laps.items():
+        rate, *shares = np.median(own, axis=0)
+        print(f"| {name} | {round(rate, -2):,.0f} | {' | '.join(f'{s:.0%}' for s in shares)} |")
 
 
 def pace(steps: int) -> bool:
@@ -122,12 +78,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=5_000_000, help="of the long run")
     parser.add_argument("--speed", action="store_true", help="compare short runs instead")
-    parser.add_argument("--release", help="with --speed: the Python of an older installation")
-    parser.add_argument("--updates", type=int, default=40, help="of each short run")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     if args.speed:
-        speed(args.updates, args.rounds, args.release)
+        speed(args.rounds)
         return 0
     return int(not pace(args.steps))
 
