@@ -183,7 +183,7 @@ def format_evaluation(record: Json) -> str:
     sources = dict.fromkeys(each["human"]["source"] for each in humans if each)
     lines += [f"A human-normalised 1 is the score of {source}." for source in sources]
     if record["privileged"]:
-        lines.append(f"The policy had privileged inputs: {', '.join(record['privileged'])}.")
+        lines.append(f"Privileged inputs, to act or to learn: {', '.join(record['privileged'])}.")
     return "\n".join(lines)
 
 

@@ -1,5 +1,6 @@
 """Each published score is its record's, in its own cell."""
 
+import json
 import re
 
 import pytest
@@ -12,8 +13,6 @@ RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
 # The folders whose table the page shows as `plot` prints it, and the rows of the other folders.
 PRINTED = "table", "noisy_tv", "large", "map", "published"
 ROWS = {
-    "flagship/default": ("Default", "SparseDoors"),
-    "flagship/memory": ("With memory (bundled)", "SparseDoors"),
     "memory/plain": ("Our plain PPO", "Score"),
     "memory/recurrent": ("Our recurrent PPO", "Score"),
     "generalisation": ("`random`", "On held-out random looks"),
@@ -45,6 +44,18 @@ def test_published_tables_are_those_of_the_records(folder):
 def test_published_rows_are_those_of_the_records(folder):
     (score,) = rebuilt(folder).values()
     assert published(folder)[ROWS[folder]].removesuffix(" (1)") == score.removesuffix(" (1)")
+
+
+@pytest.mark.parametrize("row", ["ECO", "`map` †", "`map-lab` †"])
+def test_bundled_agents_scores_are_those_of_their_evaluations(row):
+    record = json.loads((ROOT / f"results/bundled/{row.strip('` †').lower()}.json").read_bytes())
+    (task,) = record["tasks"].values()
+    table = first_table(RESULTS.split("## The bundled agents")[1])
+    assert table[row, "SparseDoors"] == "{mean:.1f} ± {error:.1f}".format(**task)
+    for column, goal in ("the first goal", "first"), ("each later one", "later"):
+        steps = task["memory"][goal]
+        assert table[row, f"Steps to {column}"] == "{mean:.0f} ± {error:.0f}".format(**steps)
+    assert bool(record["privileged"]) == row.endswith("†")
 
 
 def test_every_record_is_published():

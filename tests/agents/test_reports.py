@@ -209,7 +209,8 @@ def test_no_figure_is_blank(tmp_path, source):
 
 @pytest.mark.slow
 def test_a_sweeps_long_labels_stay_on_the_page(tmp_path):
-    assert main(["plot", str(ROOT / "results/flagship"), "-o", str(tmp_path)]) == 0
+    folders = [str(ROOT / "results" / name) for name in ("map", "published", "generalisation")]
+    assert main(["plot", *folders, "-o", str(tmp_path)]) == 0
     for name in "curves.png", "time.png":
         ink = np.array(Image.open(tmp_path / name).convert("L")) < 255
         assert ink.any() and not ink[:, [0, -1]].any() and not ink[[0, -1]].any()
