@@ -16,7 +16,7 @@ Progress = dict[str, list[float]]
 _WARM_UPDATES = 5
 _SHOWN_PHASES = "simulation", "inference", "bonus", "learning"
 # The steps and the flags of each short run.
-_CASES = {
+_CASES: dict[str, tuple[int, *tuple[str, ...]]] = {
     "`ppo_plus_eco`": (120_000, "--learners=1"),
     "`ppo_plus_eco`, two learners": (240_000, "--learners=2"),
     "`ppo_plus_map`": (160_000, "--learners=1", "--method=ppo_plus_map"),
