@@ -135,7 +135,10 @@ ARENAS = st.fixed_dictionaries(
     },
     optional={"scene": SCENES, "action_set": TABLES, "action_repeat": either(1, 50)},
 )
-REFUSALS = "unreachable|wrong way round|no room for every|leads nowhere|trigger loop|neither jump"
+REFUSALS = (
+    "unreachable|wrong way round|trial is over|no room for every|leads nowhere|trigger loop"
+    "|neither jump"
+)
 # Shrinking a failure would take many minutes.
 QUICK = settings(phases=[Phase.generate])
 
