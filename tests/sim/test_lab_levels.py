@@ -34,7 +34,7 @@ def play_episodes(name, count, choose, **options):
 
 
 def play_at_random(name):
-    rng, count = np.random.default_rng(0), min(3 * RANDOM_PLAY[name][0], 2000)
+    rng, count = np.random.default_rng(0), 3 * RANDOM_PLAY[name][0]
     return play_episodes(name, count, lambda _: rng.integers(9, size=count))
 
 
