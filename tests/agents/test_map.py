@@ -143,6 +143,7 @@ def test_its_video_shows_its_beliefs_beside_the_truth(tmp_path, capsys):
 def test_its_network_learns_with_other_looks_and_actions():
     settings = {"action_set": "popart", "look": "lab", "map_batch_size": 32, "num_env": 16}
     learner = make_learner(TINY | settings | {"method": "ppo_plus_map", "num_timesteps": 10**6})
-    first, last = update(learner), update(learner, 120)
-    assert all(last[name] < 0.8 * first[name] for name in ("reach_loss", "step_error"))
+    first, *_, last = history = [update(learner) for _ in range(110)]
+    for name in "reach_loss", "step_error":  # One update's batches are few, and so noisy.
+        assert np.mean([each[name] for each in history[-40:]]) < 0.8 * first[name]
     assert last["bonus_mean"] > 0
