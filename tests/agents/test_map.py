@@ -143,7 +143,14 @@ def test_its_video_shows_its_beliefs_beside_the_truth(tmp_path, capsys):
 def test_its_network_learns_with_other_looks_and_actions():
     settings = {"action_set": "popart", "look": "lab", "map_batch_size": 32, "num_env": 16}
     learner = make_learner(TINY | settings | {"method": "ppo_plus_map", "num_timesteps": 10**6})
-    first, *_, last = history = [update(learner) for _ in range(110)]
-    for name in "reach_loss", "step_error":  # One update's batches are few, and so noisy.
-        assert np.mean([each[name] for each in history[-40:]]) < 0.8 * first[name]
+    memory = learner.policy.memories["map"]
+    network = memory.perception
+    update(learner)
+    early, last = network.weights(), update(learner, 60)
+    # The labels change as the policy learns, so both networks are judged on the same examples.
+    examples = memory._history.sample(1024, network.slopes, np.random.default_rng(0))
+    after = network.learn(examples, 1, rate=0)
+    network.set_weights(early)
+    before = network.learn(examples, 1, rate=0)
+    assert all(after[name] < 0.8 * before[name] for name in ("reach_loss", "step_error"))
     assert last["bonus_mean"] > 0
