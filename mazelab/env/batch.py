@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from mazelab.env.first_start import compiling_ahead
 from mazelab.env.frame_stack import APPEND, FILL, FrameStack
 from mazelab.env.observations import (
     OBSERVATIONS,
@@ -22,6 +23,7 @@ from mazelab.env.stepper import Stepper
 from mazelab.level.plan import Plan
 from mazelab.level.store.supply import LevelSupply
 from mazelab.render.choice import RendererChoice, make_renderer
+from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.renderer import Frames
 from mazelab.sim import oracle, saved
 from mazelab.sim.simulation import Simulation
@@ -95,6 +97,15 @@ class Batch:
 
     def reset(self, requests: Mapping[int, ResetRequest]) -> None:
         """The requests are not kept, so a reset that fails leaves no trace on the next."""
+        if self.simulation.is_compiled:
+            self._reset(requests)
+            return
+        on_cpu = isinstance(self.stepper.renderer, CpuRenderer)
+        with compiling_ahead(self.options.render_config, self.spaces if on_cpu else ()):
+            self._reset(requests)
+            self.stepper.run(self._all[:0], {})  # Stepping no envs compiles the step.
+
+    def _reset(self, requests: Mapping[int, ResetRequest]) -> None:
         simulation, supply, envs = self.simulation, self._supply, np.fromiter(requests, np.int64)
         for env, request in requests.items():
             if request.seed is not None:

@@ -31,6 +31,18 @@ def _widen(kind: Any) -> Any:
     return kind if isinstance(kind, types.StringLiteral) else types.unliteral(kind)
 
 
+_find_signature = types.BaseFunction.get_call_type
+_signatures: dict[tuple[Any, ...], Any] = {}
+
+
+def _recall_signature(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+    """numba would search an operator's overloads again at every use, several times over."""
+    key = function, tuple(arguments), *dict(keywords).items()
+    if key not in _signatures:
+        _signatures[key] = _find_signature(function, context, arguments, keywords)
+    return _signatures[key]
+
+
 class _Library(codegen.JITCodeLibrary):
     """numba optimises in three rounds, of which the first two only help it to count references."""
 
@@ -83,11 +95,13 @@ class KernelCompiler(compiler.Compiler):
     library_type = _Library
 
     def compile_extra(self, function: Any) -> Any:
-        was_collecting = gc.isenabled()
+        was_collecting, usual = gc.isenabled(), types.BaseFunction.get_call_type
         gc.disable()  # Nearly all that the compiler makes stays alive.
+        types.BaseFunction.get_call_type = _recall_signature  # numba's lock keeps others out.
         try:
             return super().compile_extra(function)
         finally:
+            types.BaseFunction.get_call_type = usual
             if was_collecting:
                 gc.enable()
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mazelab.jit import inlined, inner, kernel
+from mazelab.bound import Packed, call, unpack
+from mazelab.jit import bindable, inlined, inner, kernel
 from mazelab.level.layout import DOOR_COUNT, HEIGHT, WIDTH, cell_at
 from mazelab.level.plan import CELL
 from mazelab.sim import placement, rng
@@ -34,9 +35,42 @@ def upcoming_levels(
             out[k, 1] = listed[drawn] if len(listed) else drawn
 
 
+@bindable
+def begin(
+    packed: Packed, world: World, env: int, rules: Record, scratch: np.ndarray, is_episode: bool
+) -> int:
+    """Begin an episode or a trial. Returns a kind that has no room, or NONE.
+
+    Its callers share one copy of this large function, through a `Bound`. That holds the handle of
+    `draw_objects`, which is compiled only for a task with objects of its own.
+    """
+    (handle,), misfit = unpack(packed), NONE
+    if is_episode:
+        _begin_episode(world, env, rules, scratch)
+        if rules["object_count"]:
+            misfit = call(handle[0], world, env, rules, scratch, False)
+    _restore_entities(world, env, rules, scratch)
+    if rules["object_count"]:
+        misfit = max(misfit, call(handle[0], world, env, rules, scratch, True))
+    _spawn(world, env, rules, scratch)
+    world.agents[env]["has_respawned"] = not is_episode
+    return misfit
+
+
+@bindable
+def draw_objects(
+    _: Packed, world: World, env: int, rules: Record, scratch: np.ndarray, for_trial: bool
+) -> int:
+    """Draw the places and the looks that last an episode, or else a trial."""
+    agent, entities = world.agents[env], world.entities[env]
+    misfit = placement.draw_places(agent, world.levels[env], entities, rules, scratch, for_trial)
+    _draw_looks(agent, entities, rules, for_trial)
+    return misfit
+
+
 @inlined
-def begin_episode(world: World, env: int, rules: Record, scratch: np.ndarray) -> int:
-    """Start on the level that is already in the env's row. Returns a kind with no room, or NONE."""
+def _begin_episode(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
+    """Start on the level that is already in the env's row."""
     agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
     agent["random"] = stream_start(agent, agent["episode"], rng.EPISODE_STREAM)
     agent["tv_random"] = stream_start(agent, agent["episode"], rng.TV_STREAM)
@@ -49,16 +83,10 @@ def begin_episode(world: World, env: int, rules: Record, scratch: np.ndarray) ->
 
     placement.add_entities(agent, level, entities, rules, scratch)
     agent["variant"] = randint(agent, rules["variant_count"]) if rules["variant_count"] > 1 else 0
-    misfit = placement.draw_places(agent, level, entities, rules, scratch, False)
-    _draw_looks(agent, entities, rules, False)
-    misfit = max(misfit, begin_trial(world, env, rules, scratch))
-    agent["has_respawned"] = False
-    return misfit
 
 
-@inner
-def begin_trial(world: World, env: int, rules: Record, scratch: np.ndarray) -> int:
-    """Restore the maze and put the agent on a newly drawn spawn. The episode's clock carries on."""
+@inlined
+def _restore_entities(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
     agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
     if rules["varies_each_trial"]:
         agent["variant"] = randint(agent, rules["variant_count"])
@@ -67,11 +95,14 @@ def begin_trial(world: World, env: int, rules: Record, scratch: np.ndarray) -> i
         entity["is_present"] = starts_present and is_in_variant(agent, rules, entity)
         entity["is_touched"] = entity["events"] = entity["arrival_tick"] = 0
     placement.move_pickups(agent, level, entities, rules, scratch)
-    misfit = placement.draw_places(agent, level, entities, rules, scratch, True)
-    _draw_looks(agent, entities, rules, True)
 
+
+@inlined
+def _spawn(world: World, env: int, rules: Record, scratch: np.ndarray) -> None:
+    """Put the agent on a newly drawn spawn, and reset the doors. The episode's clock carries on."""
+    agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
     x, y = placement.draw_spawn(agent, level, entities, rules, scratch)
-    agent["x"], agent["y"], agent["spawn_tick"], agent["has_respawned"] = x, y, agent["tick"], True
+    agent["x"], agent["y"], agent["spawn_tick"] = x, y, agent["tick"]
     agent["yaw"] = rules["heading"]
     turn_by(agent, (2 * uniform(agent) - 1) * rules["heading_spread"])
     agent["vx"] = agent["vy"] = agent["vz"] = agent["turn_rate"] = agent["pitch"] = 0.0
@@ -88,12 +119,11 @@ def begin_trial(world: World, env: int, rules: Record, scratch: np.ndarray) -> i
     run_timers(world, env, rules)
     if rules["has_targets"]:
         draw_cue(agent, entities, rules, np.uint64(0))
-    return misfit
 
 
 @inner
 def _draw_looks(agent: Record, entities: np.ndarray, rules: Record, for_trial: bool) -> None:
-    """Draw the looks that last an episode, or else a trial. A kind's entities share theirs."""
+    """A kind's entities share their look."""
     entities = entities[: agent["entity_count"]]
     taken = 0  # Shuffled targets have the same looks, and this has a bit for each that one has.
     for follows in range(2):  # A look that follows another is drawn after it.

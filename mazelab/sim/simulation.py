@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mazelab.bound import Bound
 from mazelab.errors import UsageError
+from mazelab.jit import kernel
 from mazelab.level import layout
 from mazelab.level.layout import Level
 from mazelab.level.plan import CELL, MAX_SIDE
 from mazelab.scene import Sprite
 from mazelab.sim import step
 from mazelab.sim.actions import CONTROL_COUNT
-from mazelab.sim.episode import upcoming_levels
+from mazelab.sim.episode import begin, draw_objects, upcoming_levels
 from mazelab.sim.movement.collision import RADIUS, WALL_TOLERANCE, depth_in_walls, has_room
 from mazelab.sim.movement.rolling import BALL_RADIUS
 from mazelab.sim.movement.walking import MAX_PITCH
@@ -34,12 +36,21 @@ class Simulation:
         self.scratch = np.zeros((SCRATCH_ROWS, MAX_POINTS), np.int32)
         is_due, any_ended = np.zeros(count, bool), np.zeros(1, bool)
         controls = np.zeros((count, CONTROL_COUNT), np.float32)
-        length = np.array([ticks])
-        self.steps = step.Steps(is_due, controls, length, self.rules, self.outcomes, any_ended)
+        self.steps = step.Steps(
+            is_due, controls, np.array([ticks]), self.rules, self.outcomes, any_ended, np.array([0])
+        )
+        # These are compiled when the first level that needs them is loaded.
+        self._begin: Bound | None = None
+        self._draw_objects: Bound | None = None
+        self._has_objects, self._objects_handle = False, np.array([0])
         self._object_names: list[tuple[str, ...]] = []  # by task
         self._sprite_numbers: dict[Sprite, int] = {}
         self._unmarked_count = 0
         self._fitted: set[bytes] = set()
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._begin is not None
 
     @property
     def ticks(self) -> int:
@@ -58,6 +69,7 @@ class Simulation:
         self.rules[task] = ruleset.rules[0]
         self.rules["tick_limit"][task] = tick_limit
         self._object_names.append(ruleset.object_names)
+        self._has_objects |= bool(ruleset.rules["object_count"][0])
 
         for sprite in ruleset.sprites:
             if sprite not in self._sprite_numbers:
@@ -83,12 +95,22 @@ class Simulation:
         return [(task, level) for task, level in found.tolist()]
 
     def load(self, env: int, level: Level) -> None:
+        if not self.is_compiled or (self._has_objects and not self._draw_objects):
+            self._bind_beginnings()
         if (header := level[: layout.HEADER].tobytes()) not in self._fitted:
             self._make_room(level)
             self._fitted.add(header)
         self.world.levels[env, : len(level)] = level
         self.world.agents["level_size"][env] = len(level)
         self.level_loads[env] += 1
+
+    def _bind_beginnings(self) -> None:
+        examples = self.world, 0, self.rules[0], self.scratch, True
+        if self._has_objects:
+            bound = Bound(draw_objects, (), *examples)
+            self._objects_handle[0], self._draw_objects = bound.handle, bound
+        bound = Bound(begin, (self._objects_handle,), *examples)
+        self.steps.begin[0], self._begin = bound.handle, bound
 
     def _make_room(self, level: Level) -> None:
         width, height, doors, spots = level[: layout.HEADER].tolist()
@@ -115,9 +137,7 @@ class Simulation:
             if offset is not None:
                 agents["has_own_map"][env], agents["map_offset"][env] = True, offset
         table = np.array(list(zip(numbers, ticks, strict=True)), np.int64).reshape(-1, 2)
-        env, kind = step.start_envs(
-            self.world, self.rules, envs, table, self.outcomes, self.scratch
-        )
+        env, kind = step.start_envs(self.world, self.steps, envs, table, self.scratch)
         if env != NONE:
             raise UsageError(
                 f"Level {agents['level'][env]} has no room for every "
@@ -160,12 +180,14 @@ class Simulation:
         yaw = math.remainder(real_number("yaw", yaw, -1e9, 1e9), math.tau)
         pitch = real_number("pitch", pitch, -MAX_PITCH - 1e-6, MAX_PITCH + 1e-6)
         agent, level, openings = self.world.agents[env], self.level(env), self.world.openings[env]
-        rolls, walls = self.rules["rolls"][agent["task"]], self.world.entities[env]
+        rolls, walls = (
+            self.rules["rolls"][agent["task"]],
+            self.world.entities[env, : agent["wall_count"]],
+        )
         radius = BALL_RADIUS if rolls else RADIUS
         # A position that was reported against a wall may have been rounded a little way into it.
         for place in ((x * CELL, y * CELL), (_snap(x * CELL), _snap(y * CELL))):
-            depth = depth_in_walls(walls[: agent["wall_count"]], *place, radius)
-            if agent_fits(level, openings, rolls, *place) and depth <= 2 * WALL_TOLERANCE:
+            if agent_fits(level, openings, rolls, *place) and _clears_walls(walls, *place, radius):
                 break
         else:
             raise UsageError(
@@ -179,6 +201,12 @@ class Simulation:
         self.report(np.array([env]))
 
 
+@kernel
+def _clears_walls(walls: np.ndarray, x: float, y: float, radius: float) -> bool:
+    return depth_in_walls(walls, x, y, radius) <= 2 * WALL_TOLERANCE
+
+
+@kernel
 def agent_fits(level: Level, openings: np.ndarray, rolls: bool, x: float, y: float) -> bool:
     return has_room(level, openings, x, y, BALL_RADIUS - RADIUS if rolls else 0.0)
 

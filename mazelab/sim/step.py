@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mazelab.bound import Packed, unpack
+from mazelab.bound import Packed, call, unpack
 from mazelab.jit import bindable, inlined, inner, kernel
 from mazelab.jit.memory import prefetch
 from mazelab.level.layout import DOOR_COUNT, HEADER, WIDTH, cell_at, door
@@ -14,7 +14,6 @@ from mazelab.sim.actions import FIRE, LOOK_DOWN, SWITCH
 from mazelab.sim.cues import update_cue
 from mazelab.sim.doors import slide_doors
 from mazelab.sim.effects import schedule
-from mazelab.sim.episode import begin_episode, begin_trial
 from mazelab.sim.movement.collision import RADIUS, slide_along_walls
 from mazelab.sim.movement.rolling import BALL_RADIUS, roll
 from mazelab.sim.movement.walking import NO_HEADING, Heading, look_down, walk
@@ -43,16 +42,12 @@ class Steps(NamedTuple):
     rules: np.ndarray  # a row for each task
     outcomes: np.ndarray
     any_ended: np.ndarray  # one flag
+    begin: np.ndarray  # one number: the handle of `episode.begin`
 
 
 @kernel
 def start_envs(
-    world: World,
-    rules: np.ndarray,
-    envs: np.ndarray,
-    starts: np.ndarray,
-    outcomes: np.ndarray,
-    scratch: np.ndarray,
+    world: World, steps: Steps, envs: np.ndarray, starts: np.ndarray, scratch: np.ndarray
 ) -> tuple[int, int]:
     """`starts[k]` is the level's number and the first tick of `envs[k]`.
 
@@ -65,10 +60,10 @@ def start_envs(
         level, agent["has_only_plain_doors"] = world.levels[env], True
         for number in range(level[DOOR_COUNT]):
             agent["has_only_plain_doors"] &= door(level, number)[1] == PLAIN
-        misfit = begin_episode(world, env, rules[agent["task"]], scratch)
+        misfit = call(steps.begin[0], world, env, steps.rules[agent["task"]], scratch, True)
         if misfit != NONE:
             return env, misfit
-        _report(world, env, 0.0, outcomes[env])
+        _report(world, env, 0.0, steps.outcomes[env])
     return NONE, NONE
 
 
@@ -103,10 +98,8 @@ def _prefetch_state(world: World, env: int) -> None:
 def step_if_due(world: World, env: int, steps: Steps, scratch: np.ndarray) -> None:
     if steps.is_due[env]:
         steps.is_due[env] = False
-        agent, control = world.agents[env], steps.controls[env]
-        reward = _step(world, env, steps.rules[agent["task"]], control, steps.ticks[0], scratch)
-        _report(world, env, reward, steps.outcomes[env])
-        if agent["status"] != RUNNING:
+        _report(world, env, _step(world, env, steps, scratch), steps.outcomes[env])
+        if world.agents[env]["status"] != RUNNING:
             steps.any_ended[0] = True
 
 
@@ -125,10 +118,9 @@ def rewards_on_arrival(world: World, env: int, rules: np.ndarray, out: np.ndarra
 
 
 @inlined
-def _step(
-    world: World, env: int, rules: Record, control: np.ndarray, ticks: int, scratch: np.ndarray
-) -> float:
+def _step(world: World, env: int, steps: Steps, scratch: np.ndarray) -> float:
     agent, level, entities = world.agents[env], world.levels[env], world.entities[env]
+    rules, control = steps.rules[agent["task"]], steps.controls[env]
     agent["touched"][0] = agent["touched"][1] = agent["has_respawned"] = 0
     agent["is_firing"] = control[FIRE] != 0 and agent["ammo"] > 0
     agent["ammo"] -= agent["is_firing"]
@@ -137,7 +129,7 @@ def _step(
     has_moving_doors = level[DOOR_COUNT] > 0 and not rules["redraw_doors"]
 
     reward, heading = rules["step_reward"], NO_HEADING
-    for _ in range(ticks):
+    for _ in range(steps.ticks[0]):
         agent["tick"] += 1
         heading = _move(world, env, rules, control, heading)
         if has_moving_doors and slide_doors(agent, level, world.openings[env], world.holds[env]):
@@ -155,7 +147,7 @@ def _step(
             if agent["countdown"] <= 0 and agent["pending"] == END:
                 agent["status"] = TERMINATED
             elif agent["countdown"] <= 0:
-                begin_trial(world, env, rules, scratch)
+                call(steps.begin[0], world, env, rules, scratch, False)
         if agent["status"] == RUNNING and agent["tick"] >= rules["tick_limit"]:
             agent["status"] = TRUNCATED
         if agent["status"] != RUNNING:

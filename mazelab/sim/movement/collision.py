@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mazelab.jit import inlined, inner, kernel
+from mazelab.jit import inlined, inner
 from mazelab.level import layout
 from mazelab.level.layout import DOOR_H, FLOOR, HEIGHT, WALL, WIDTH, Level, door_number, kind_of
 from mazelab.level.plan import CELL
@@ -86,7 +86,7 @@ def _push_out_of_cells(
     return x, y
 
 
-@kernel
+@inner
 def has_room(level: Level, openings: np.ndarray, x: float, y: float, margin: float) -> bool:
     """Whether a walking agent can stand here, with this much to spare all round."""
     if not (CELL <= x <= (level[WIDTH] - 1) * CELL and CELL <= y <= (level[HEIGHT] - 1) * CELL):
@@ -113,7 +113,7 @@ def _overlap(wall: Record, x: float, y: float, radius: float) -> tuple[float, fl
     return along_y, 0.0, math.copysign(1, dy)
 
 
-@kernel
+@inner
 def depth_in_walls(walls: np.ndarray, x: float, y: float, radius: float) -> float:
     deepest = 0.0
     for wall in walls:
