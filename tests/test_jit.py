@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from numba import types
 from numba.core import caching, codegen
 
 from helpers import python
@@ -117,3 +118,25 @@ def test_a_disabled_compiler_is_refused_by_name():
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     result = python("-m", "mazelab", "show", "Sparse", env=environment, check=False)
     assert result.returncode == 2 and "Unset NUMBA_DISABLE_JIT" in result.stderr
+
+
+def test_a_users_own_compiling_is_left_as_it_was(fresh):
+    usual = types.BaseFunction.get_call_type
+    assert not is_cached(fresh())
+    assert types.BaseFunction.get_call_type is usual
+
+
+@pytest.mark.slow
+def test_a_first_start_shares_its_compiling_and_leaves_no_process(tmp_path):
+    program = """
+import gymnasium, psutil
+from mazelab.render.cpu.columns import draw_colour
+from mazelab.sim.episode import begin, draw_objects
+from mazelab.env import first_start
+first_start.available_cores = lambda: 2
+frame, _ = gymnasium.make("mazelab:MazeLab-SparseDoors-v0").reset(seed=0)
+assert frame.any() and not psutil.Process().children()
+assert begin.stats.cache_misses and not draw_objects.overloads
+assert draw_colour.stats.cache_hits and not draw_colour.stats.cache_misses
+"""
+    python("-c", program, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})

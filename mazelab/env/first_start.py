@@ -15,6 +15,7 @@ from mazelab.render.config import RenderConfig
 from mazelab.render.cpu.renderer import CpuRenderer
 from mazelab.render.looks.choice import MEMORY_MAZE
 from mazelab.render.passes import NO_DEPTH, NO_LABELS, NO_RGB
+from mazelab.render.renderer import Frames
 from mazelab.sim.simulation import Simulation
 from mazelab.support.processes import available_cores
 
@@ -50,7 +51,7 @@ class _Helper(event.Listener):
 
 
 def _draw_nothing(look: str, *observations: str) -> None:
-    empty = {"rgb": NO_RGB, "depth": NO_DEPTH, "segmentation": NO_LABELS}
+    empty: Frames = {"rgb": NO_RGB, "depth": NO_DEPTH, "segmentation": NO_LABELS}
     frames = {name: empty[name] for name in observations if name in empty}
     CpuRenderer(RenderConfig(16, 16, look=look)).draw(Simulation(1, 1), np.arange(0), frames)
 

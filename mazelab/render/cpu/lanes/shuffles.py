@@ -146,6 +146,19 @@ def store_rgb(typing: Any, frame: Any, offset: Any, texels: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
         rgba = builder.bitcast(values[2], ir.VectorType(I8, 4 * LANES))
         picks = [i for i in range(4 * LANES) if i % 4 < 3]
+        if has_feature(context, "avx2") and not has_feature(context, "avx512f"):
+            # Moving bytes between a register's halves is slow, so overlapping stores join them.
+            start = address(context, builder, frame, values, I8)
+            within = [0, 0, 0, 0, *picks[:12]]
+            order = picks[:12] + [0] * 4 + [16 * q + i for q in (1, 2, 3) for i in within]
+            quarters = _split(builder, builder.shuffle_vector(rgba, rgba, constants(order)), 4)
+            first = builder.bitcast(quarters[0], ir.VectorType(I64, 2))
+            word = builder.extract_element(builder.bitcast(first, ir.VectorType(I32, 4)), I32(2))
+            parts = [(quarters[q], 12 * q - 4) for q in (3, 2, 1)]
+            for part, offset in *parts, (word, 8), (builder.extract_element(first, I32(0)), 0):
+                at = builder.bitcast(builder.gep(start, [I32(offset)]), part.type.as_pointer())
+                builder.store(part, at, align=1)
+            return
         if not has_feature(context, "avx512vbmi"):
             rgb = builder.shuffle_vector(rgba, rgba, constants(picks))
             builder.store(rgb, address(context, builder, frame, values, rgb.type), align=1)
