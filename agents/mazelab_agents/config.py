@@ -77,6 +77,7 @@ class Config(Schema):
     epochs: int = setting(2, "passes over each rollout", 1)
     minibatches: int = setting(8, "gradient steps per pass", 1)
     learning_rate: float = setting(1.5e-3, "Adam's, falling to 0 over 1.1 × the run")
+    muon_scale: float = setting(0.0, "Muon steps large matrices, at this × the rate; 0 is Adam")
     gamma: float = setting(0.98, "discount", 0, 1)
     gae_lambda: float = setting(0.95, "of the advantage estimate", 0, 1)
     clip: float = setting(0.2, "PPO's clip range")

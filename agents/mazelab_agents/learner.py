@@ -46,7 +46,9 @@ class Learner:
         self.parts = self.policy.parts | {"bonus": self.bonus}
         for part in self.parts.values():
             part.join(team)
-        self.optimizer = Optimizer(self.policy, self._loss, 1e-5, config.max_grad_norm, team)
+        self.optimizer = Optimizer(
+            self.policy, self._loss, 1e-5, config.max_grad_norm, team, config.muon_scale
+        )
         self.random = np.random.default_rng(config.seed_for(f"learner/{team.rank}"))
         self.collector = Collector(
             envs, self.policy, config.rollout_steps, config.labels, self.random

@@ -27,6 +27,7 @@ _ABSENT = {
     "observations": ["rgb"],
     "frame_stack": 1,
     "action_repeat": 0,
+    "muon_scale": 0.0,
     "rnd_learning_rate": 3e-4,
     "e3b_ridge": 0.1,
     "map_side": 32,

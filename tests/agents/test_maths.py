@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from graphs import graphs_traced, without_gpu_kernel
+from mazelab_agents.networks.layers import Module, Parameter
 from mazelab_agents.networks.optimizer import Optimizer
 from mazelab_agents.networks.patches import Patches
 from mazelab_agents.policy import Player, Policy, sample
@@ -93,7 +94,9 @@ def test_learning_runs_the_network_that_acted(settings):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"recurrent": "gru"}, {"recurrent": "lstm", "width": 22, "height": 9}], ids=str
+    "settings",
+    [{"muon_scale": 2}, {"recurrent": "gru"}, {"recurrent": "lstm", "width": 22, "height": 9}],
+    ids=str,
 )
 def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
     config = configure(settings)
@@ -106,7 +109,8 @@ def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
         loss = -tf.reduce_mean(features[:, :9])
         return loss + tf.reduce_mean(policy.logits.kernel.value[:, 2]), {}
 
-    Optimizer(policy, favour_left, 1e-5, None).minimize(0.01, policy.encoder.image.prepare(frames))
+    optimizer = Optimizer(policy, favour_left, 1e-5, None, muon_scale=config.muon_scale)
+    optimizer.minimize(0.01, policy.encoder.image.prepare(frames))
 
     def play(frames, actions):
         player = Player(policy, 6, random)
@@ -130,3 +134,18 @@ def test_the_entropy_term_evens_out_the_actions():
     learner.policy.logits.bias.assign(np.eye(9, dtype="f4")[0] * 3)
     before, after = (update(learner, count)["policy_entropy"] for count in (1, 3))
     assert before < after == pytest.approx(np.log(9), abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(64, 32), (32, 64)])
+def test_muon_steps_equally_along_a_gradients_strong_and_weak_directions(random, shape):
+    left, _, right = np.linalg.svd(random.normal(size=shape), full_matrices=False)
+    gradient = (left * np.geomspace(1, 0.02, 32) @ right).astype(np.float32)
+    module = Module()
+    module.matrix = Parameter(np.zeros(shape))
+
+    def loss(batch):
+        return tf.reduce_sum(module.matrix.value * batch), {}
+
+    Optimizer(module, loss, 1e-5, None, muon_scale=2).minimize(0.01, gradient[None])
+    # The step's size is 0.01 × 2 × √64.
+    assert left.T @ module.matrix.array @ right.T / -0.16 == pytest.approx(np.eye(32), abs=0.35)

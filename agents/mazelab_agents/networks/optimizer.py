@@ -1,5 +1,6 @@
-"""Adam for a module: its gradients, their average over learners, and the step."""
+"""Adam, and Muon, for a module: its gradients, their average over learners, and the step."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,15 +18,24 @@ from mazelab_agents.team import ALONE, Team
 Loss = Callable[..., tuple[Tensor, dict[str, Tensor]]]
 
 _BETA_1, _BETA_2 = 0.9, 0.999
+_LEAST_SIDE = 32  # of a matrix that Muon steps. The heads are narrower.
+_QUINTIC = 3.4445, -4.775, 2.0315  # Muon's, from Jordan et al. (2024)
+_ITERATIONS = 4
 
 
 class Optimizer:
     """It steps with TensorFlow's fused Adam operation, where Keras's Adam takes a dozen."""
 
     def __init__(
-        self, module: Module, loss: Loss, epsilon: float, max_norm: float | None, team: Team = ALONE
+        self,
+        module: Module,
+        loss: Loss,
+        epsilon: float,
+        max_norm: float | None,
+        team: Team = ALONE,
+        muon_scale: float = 0.0,
     ) -> None:
-        self.team = team
+        self.team, self._muon_scale = team, muon_scale
         self._module, self._loss, self._epsilon, self._max_norm = module, loss, epsilon, max_norm
         self._state = {"step": Parameter(0)}  # and "m/NAME" and "v/NAME" for each parameter
         self._trained: dict[str, Parameter] = {}
@@ -102,11 +112,23 @@ class Optimizer:
         settings = {"beta1": _BETA_1, "beta2": _BETA_2, "epsilon": self._epsilon, "lr": rate}
         settings |= {"beta1_power": _BETA_1**step, "beta2_power": _BETA_2**step}
         for (name, parameter), gradient in zip(self._trained.items(), gradients, strict=True):
-            handles = {"var": parameter.variable.handle}
-            for moment in "mv":
-                zeros = Parameter(np.zeros(gradient.shape))
-                handles[moment] = self._state.setdefault(f"{moment}/{name}", zeros).variable.handle
-            tf.raw_ops.ResourceApplyAdam(grad=gradient, **handles, **settings)
+            shape, variable = gradient.shape, parameter.variable
+            mean = self._moment(f"m/{name}", shape)
+            if self._muon_scale and len(shape) == 2 and min(shape) >= _LEAST_SIDE:
+                ahead = gradient + _BETA_1 * mean.assign(_BETA_1 * mean + gradient)  # Nesterov's
+                # At this size, the step's root mean square is about `muon_scale` times the rate.
+                change = _orthogonalise(ahead, rate * self._muon_scale * max(shape) ** 0.5)
+                if parameter.mirror:  # Rounding would slowly loosen the tie.
+                    change = (change + _reflect(change, parameter)) / 2
+                variable.assign_sub(change)
+            else:
+                handles = {"m": mean.handle, "v": self._moment(f"v/{name}", shape).handle}
+                tf.raw_ops.ResourceApplyAdam(
+                    var=variable.handle, grad=gradient, **handles, **settings
+                )
+
+    def _moment(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        return self._state.setdefault(name, Parameter(np.zeros(shape))).variable
 
 
 class Network(Module):
@@ -130,6 +152,22 @@ class Network(Module):
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.set_weights(state)
         self.optimizer.restore(storage.within("adam", state))
+
+
+def _orthogonalise(matrix: Tensor, size: Tensor) -> Tensor:
+    """The matrix with its singular values brought near `size`, by Newton-Schulz iteration.
+
+    Only the Gram matrix of its shorter side is iterated, which takes half of the arithmetic.
+    """
+    is_tall, (a, b, c) = matrix.shape[0] >= matrix.shape[1], _QUINTIC
+    gram = tf.matmul(matrix, matrix, transpose_a=is_tall, transpose_b=not is_tall)
+    square = tf.norm(gram) + 1e-20
+    gram, identity, factors = gram / square, tf.eye(gram.shape[0]), []
+    for _ in range(_ITERATIONS):
+        factors.append(a * identity + b * gram + c * (gram @ gram))
+        gram = factors[-1] @ gram @ factors[-1]
+    product = functools.reduce(tf.matmul, factors) * (size * tf.math.rsqrt(square))
+    return matrix @ product if is_tall else product @ matrix
 
 
 def _reflect(gradient: Tensor, parameter: Parameter) -> Tensor:

@@ -24,7 +24,7 @@ PARTS = ("trail", "recall")
 
 _SURE_RESPAWN = 1.0  # a logit above 0, as respawns are over-represented in training
 _HISTORY_STEPS = 256
-_BATCHES = 4  # in a round of training
+_BATCHES = 8  # in a round of training
 _WARMUP_ROUNDS, _WARMUP_STEPS = 6, 8_000  # extra rounds at first, and steps per env that halve them
 
 
@@ -32,7 +32,7 @@ class Map(Memory):
     class Settings(Schema):
         map_side: int = setting(32, "cells across: a power of 2 that covers the maze", 16, 512)
         map_units: int = setting(128, "the dense layers of the network that perceives", 1)
-        map_batch_size: int = setting(128, "steps in each of that network's batches", 1)
+        map_batch_size: int = setting(48, "steps in each of that network's batches", 1)
         map_learning_rate: float = setting(2e-3, "that network's, falling as the policy's does")
 
     role = "map"
