@@ -170,4 +170,15 @@ def sample(logits: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _for_acting(part: Part, method: Callable[..., Any]) -> Callable[..., Any]:
-    return method if part.acts_in_numpy() else compiled(method)
+    if part.acts_in_numpy():
+        return method
+    graph = compiled(method)
+
+    def call(*arguments: Any) -> Any:
+        if len(tf.nest.flatten(arguments)[0]) > 1:
+            return graph(*arguments)
+        # On some processors, TensorFlow takes a hundred times as long for one row as for two.
+        twice = tf.nest.map_structure(lambda array: np.repeat(array, 2, axis=0), arguments)
+        return tf.nest.map_structure(lambda array: array[:1], graph(*twice))
+
+    return call

@@ -149,3 +149,11 @@ def test_muon_steps_equally_along_a_gradients_strong_and_weak_directions(random,
     Optimizer(module, loss, 1e-5, None, muon_scale=2).minimize(0.01, gradient[None])
     # The step's size is 0.01 × 2 × √64.
     assert left.T @ module.matrix.array @ right.T / -0.16 == pytest.approx(np.eye(32), abs=0.35)
+
+
+def test_a_network_in_tensorflow_acts_alike_on_one_env_and_on_several(random):
+    config = configure({"network": "conv"})
+    policy = Policy(config, 5)
+    frames = random.integers(256, size=(3, *config.frame_shape), dtype=np.uint8)
+    alone, together = (policy.predict({"rgb": each}, {})[0] for each in (frames[2:], frames))
+    assert alone == pytest.approx(together[2:], abs=1e-6)
