@@ -1,7 +1,7 @@
 """A batch of simulated envs: the arrays, and the kernels that change them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -95,8 +95,7 @@ class Simulation:
         return [(task, level) for task, level in found.tolist()]
 
     def load(self, env: int, level: Level) -> None:
-        if not self.is_compiled or (self._has_objects and not self._draw_objects):
-            self._bind_beginnings()
+        self._bind_beginnings()
         if (header := level[: layout.HEADER].tobytes()) not in self._fitted:
             self._make_room(level)
             self._fitted.add(header)
@@ -105,12 +104,15 @@ class Simulation:
         self.level_loads[env] += 1
 
     def _bind_beginnings(self) -> None:
-        examples = self.world, 0, self.rules[0], self.scratch, True
-        if self._has_objects:
-            bound = Bound(draw_objects, (), *examples)
+        if self._has_objects and not self._draw_objects:
+            bound = self._bind(draw_objects)
             self._objects_handle[0], self._draw_objects = bound.handle, bound
-        bound = Bound(begin, (self._objects_handle,), *examples)
-        self.steps.begin[0], self._begin = bound.handle, bound
+        if not self._begin:
+            bound = self._bind(begin, self._objects_handle)
+            self.steps.begin[0], self._begin = bound.handle, bound
+
+    def _bind(self, function: Callable[..., int], *fixed: np.ndarray) -> Bound:
+        return Bound(function, fixed, self.world, 0, self.rules[0], self.scratch, True)
 
     def _make_room(self, level: Level) -> None:
         width, height, doors, spots = level[: layout.HEADER].tolist()
@@ -180,10 +182,8 @@ class Simulation:
         yaw = math.remainder(real_number("yaw", yaw, -1e9, 1e9), math.tau)
         pitch = real_number("pitch", pitch, -MAX_PITCH - 1e-6, MAX_PITCH + 1e-6)
         agent, level, openings = self.world.agents[env], self.level(env), self.world.openings[env]
-        rolls, walls = (
-            self.rules["rolls"][agent["task"]],
-            self.world.entities[env, : agent["wall_count"]],
-        )
+        rolls = self.rules["rolls"][agent["task"]]
+        walls = self.world.entities[env, : agent["wall_count"]]
         radius = BALL_RADIUS if rolls else RADIUS
         # A position that was reported against a wall may have been rounded a little way into it.
         for place in ((x * CELL, y * CELL), (_snap(x * CELL), _snap(y * CELL))):

@@ -95,7 +95,7 @@ def test_learning_runs_the_network_that_acted(settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"muon_scale": 2}, {"recurrent": "gru"}, {"recurrent": "lstm", "width": 22, "height": 9}],
+    [{}, {"muon_scale": 2}, {"recurrent": "gru"}, {"recurrent": "lstm", "width": 22, "height": 9}],
     ids=str,
 )
 def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
