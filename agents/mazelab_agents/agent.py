@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import mazelab
 from mazelab import UsageError
@@ -52,7 +53,7 @@ class Agent:
         carries = self._actor.player.carries if self._actor.player else {}
         return {name: {k: a.copy() for k, a in carry.items()} for name, carry in carries.items()}
 
-    def act(self, frames: Any, rewards: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+    def act(self, frames: Any, rewards: ArrayLike, is_first: ArrayLike) -> np.ndarray:
         """An action for each env. `rewards` came with the frames; `is_first` marks new episodes."""
         return self._actor.act(frames, rewards, is_first)
 
@@ -129,7 +130,10 @@ class LoadedRun:
     def load_policy(self, config: Config) -> Policy:
         weights = storage.within("policy", self.saved.arrays)
         sources = self.with_copies("network", "recurrent").sources
-        policy = Policy(config.replace(sources=sources), len(weights["logits/bias"]))
+        actions = self.saved.metadata.get("action_table") or config.action_set
+        policy = Policy(
+            config.replace(sources=sources, action_set=actions), len(weights["logits/bias"])
+        )
         policy.set_weights(weights)
         for name, part in policy.parts.items():
             restore_part(part, drop_transient(part, storage.within(name, self.saved.arrays)))

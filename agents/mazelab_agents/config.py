@@ -55,16 +55,20 @@ class Config(Schema):
     noisy_tv: Literal["none", "image", "image_action", "noise", "noise_action"] = setting(
         "none", "a distraction on the screen"
     )
+    jitter: float = setting(0.0, "vary the light and colour of training frames: try 1", 0, 1.5)
     num_levels: int = setting(100_000, "size of the training pool; 0 is endless")
     renderer: Literal["auto", "cpu", "egl"] = setting("auto", "what draws the frames")
     stagger: bool = setting(True, "spread episode ends evenly over time")
 
     network: str = setting("compact", "the encoder: compact, conv, original, or FILE.py:name")
-    recurrent: bool | str = setting(False, "the memory: gru (or no word), lstm or FILE.py:Class")
+    recurrent: bool | str = setting(
+        False, "the memory: gru (or no word), lstm, places, or your own"
+    )
     map: bool = setting(False, "the policy also reads an episodic map")
     mirrored: bool = setting(True, "treat left and right alike; on only for a symmetric task")
     init_from: str = setting("", "a run's folder or .npz, whose networks this run starts from")
     hidden_units: int = setting(128, "the encoder's features", 1)
+    head_units: int = setting(0, "a dense layer after the memory; 0 is none")
     memory_units: int = setting(64, "the recurrent memory's size", 1)
     sequence_length: int = setting(16, "steps that the memory's gradients reach back", 1)
     bonus_network: Literal["compact", "original"] = setting("compact", "a learned bonus's encoder")
@@ -72,21 +76,26 @@ class Config(Schema):
     patch_width: int = setting(4, "compact networks: a patch's width", 1)
     patch_height: int = setting(6, "compact networks: a patch's height", 1)
     patch_features: int = setting(16, "compact networks: features per patch", 1)
+    whiten: bool = setting(False, "the compact encoder decorrelates each patch's pixels")
 
     rollout_steps: int = setting(64, "steps per env between updates", 1)
-    epochs: int = setting(2, "passes over each rollout", 1)
+    epochs: int = setting(1, "passes over each rollout", 1)
     minibatches: int = setting(8, "gradient steps per pass", 1)
-    learning_rate: float = setting(1.5e-3, "Adam's, falling to 0 over 1.1 × the run")
-    muon_scale: float = setting(0.0, "Muon steps large matrices, at this × the rate; 0 is Adam")
+    learning_rate: float = setting(1e-3, "Adam's, falling to 0 over 1.1 × the run")
+    muon_scale: float = setting(3.0, "Muon steps large matrices, at this × the rate; 0 is Adam")
+    weight_decay: float = setting(0.1, "of the matrices that Muon steps, for each unit of its rate")
     gamma: float = setting(0.98, "discount", 0, 1)
     gae_lambda: float = setting(0.95, "of the advantage estimate", 0, 1)
     clip: float = setting(0.2, "PPO's clip range")
     anneal_clip: bool = setting(False, "let the clip range fall with the learning rate")
     clip_value: bool = setting(False, "clip changes of the value too")
-    entropy_weight: float = setting(0.015, "of the policy's entropy in the loss")
+    entropy_weight: float = setting(0.02, "of the policy's entropy in the loss")
+    anneal_entropy: bool = setting(True, "let that weight fall with the learning rate")
+    balance_weight: float = setting(0.3, "of the loss for favouring one side; for symmetric mazes")
     value_weight: float = setting(0.5, "of the value loss")
     max_grad_norm: float = setting(0.5, "global gradient norm", 1e-9)
     task_scale: float = setting(0.3, "of the task's reward in the training reward")
+    penalty_scale: float = setting(1.0, "of its negative rewards, on top of that")
     bonus_scale: float = setting(0.03, "of the bonus in the training reward")
 
     eval_interval: int = setting(1_000_000, "steps between evaluations", 1)
@@ -143,8 +152,19 @@ class Config(Schema):
             raise UsageError(f"minibatches must be at most {sequences}, the samples of a rollout.")
         if self.method == "ppo_plus_map" and not self.map:
             raise UsageError("ppo_plus_map is paid by the map, so map cannot be false.")
-        if "rgb" not in self.observations and (self.map or self.frame_stack > 1 or self.wrapper):
-            raise UsageError("map, frame_stack and wrapper need rgb among the observations.")
+        readers = (
+            self.map,
+            self.recurrent == "places",
+            self.frame_stack > 1,
+            self.wrapper,
+            self.jitter,
+        )
+        if "rgb" not in self.observations and any(readers):
+            raise UsageError(
+                "map, places, frame_stack, wrapper and jitter need rgb among the observations."
+            )
+        if self.whiten and self.network != "compact":
+            raise UsageError("whiten is for the compact network.")
         if not self.observations:
             raise UsageError("observations must name at least one, such as rgb.")
 

@@ -38,17 +38,17 @@ class Learner:
         self.config, self.envs, self.team = config, envs, team
         table = envs.unwrapped.action_table
         self.policy = Policy(config, len(table))
+        self._opposites: Any = find_opposites(table)
         if config.mirrored:
-            self.policy.tie(find_opposites(table))
+            self.policy.tie(self._opposites)
         with blaming_user_code():
             self.bonus: Any = all_classes(config)["bonus"](config, len(table))
         self.policy.bonus = self.bonus if has_hook(self.bonus, "loss") else None
         self.parts = self.policy.parts | {"bonus": self.bonus}
         for part in self.parts.values():
             part.join(team)
-        self.optimizer = Optimizer(
-            self.policy, self._loss, 1e-5, config.max_grad_norm, team, config.muon_scale
-        )
+        muon = config.muon_scale, config.weight_decay
+        self.optimizer = Optimizer(self.policy, self._loss, 1e-5, config.max_grad_norm, team, *muon)
         self.random = np.random.default_rng(config.seed_for(f"learner/{team.rank}"))
         self.collector = Collector(
             envs, self.policy, config.rollout_steps, config.labels, self.random
@@ -69,7 +69,10 @@ class Learner:
             ]
         # The optimiser reports rewards that overflow.
         with clock("learning"), np.errstate(over="ignore", invalid="ignore"):
-            rewards = config.task_scale * rollout.rewards + config.bonus_scale * bonuses
+            paid = rollout.rewards * np.where(
+                rollout.rewards < 0, np.float32(config.penalty_scale), 1
+            )
+            rewards = config.task_scale * paid + config.bonus_scale * bonuses
             losses = self.learn(rewards, progress)
             return merge_named(losses, *metrics, {"bonus_mean": float(bonuses.mean())}), episodes
 
@@ -96,15 +99,20 @@ class Learner:
             "advantages": ppo.normalise(advantages.take(rows), self.team),
         }
         remaining = 1 - progress / _SCHEDULE_STRETCH
-        clip = np.float32(config.clip * remaining**config.anneal_clip)
         rate = config.learning_rate * remaining
-        metrics = self.optimizer.minimize(rate, batches, self._flatten_rollout(), clip)
+        metrics = self.optimizer.minimize(
+            rate, batches, self._flatten_rollout(), np.float32(remaining)
+        )
         explained = 1 - advantages.var() / returns.var() if returns.var() > 0 else np.nan
         return merge_named(metrics, {"explained_variance": float(explained)})
 
-    def _loss(self, batch: Json, flat: Json, clip: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """One minibatch's loss and metrics, in TensorFlow. Arrays are (steps, sequences, …)."""
+    def _loss(self, batch: Json, flat: Json, remaining: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """One minibatch's loss and metrics, in TensorFlow. Arrays are (steps, sequences, …).
+
+        `remaining` is the share of the learning rate that is left.
+        """
         config = self.config
+        clip = config.clip * remaining ** float(config.anneal_clip)
 
         def pick(arrays: Any, rows: Tensor = batch["rows"]) -> Any:
             return tf.nest.map_structure(lambda array: take(array, rows), arrays)
@@ -120,7 +128,10 @@ class Learner:
         value_clip = clip if config.clip_value else None
         critic = ppo.value_loss(computed["values"], batch["values"], batch["returns"], value_clip)
         entropy = -tf.reduce_mean(tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=-1))
-        loss = surrogate + config.value_weight * critic - config.entropy_weight * entropy
+        loss = surrogate + config.value_weight * critic
+        loss -= config.entropy_weight * remaining ** float(config.anneal_entropy) * entropy
+        if config.balance_weight:
+            loss += config.balance_weight * ppo.imbalance(tf.exp(log_probs), self._opposites)
         metrics = {
             "policy_loss": surrogate,
             "value_loss": critic,

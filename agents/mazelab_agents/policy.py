@@ -34,6 +34,7 @@ class Policy(Module):
                 if name in classes
             }
             self.logits, self.value = Dense(action_count, gain=0.01), Dense(1)
+            self.head = Dense(config.head_units, "relu") if config.head_units else None
             self.bonus: Part | None = None  # one whose own `loss` trains layers with these
             self._encode = _for_acting(self.encoder, self.encoder.encode)
             self._steps = {name: _for_acting(m, m.step) for name, m in self.memories.items()}
@@ -65,7 +66,7 @@ class Policy(Module):
                     f"The {name} memory's step must return the features and the carry."
                 )
             features, carries[name] = stepped
-        return self.logits(features), self.value(features)[:, 0], carries
+        return *self._decide(features), carries
 
     def unroll(
         self, preprocessed: Mapping[str, Tensor], inputs: Mapping[str, Tensor], carries: Carries
@@ -75,8 +76,12 @@ class Policy(Module):
         outputs = features = tf.reshape(self.encoder.encode(preprocessed), (*shape, -1))
         for name, memory in self.memories.items():
             outputs = memory.unroll(outputs, carries[name], inputs)
-        heads = {"logits": self.logits(outputs), "values": self.value(outputs)[..., 0]}
-        return {"features": features, "outputs": outputs} | heads
+        logits, values = self._decide(outputs)
+        return {"features": features, "outputs": outputs, "logits": logits, "values": values}
+
+    def _decide(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.head(outputs) if self.head else outputs
+        return self.logits(hidden), self.value(hidden)[..., 0]
 
     def tie(self, opposites: Any) -> None:
         """Make a mirrored view give mirrored actions. `opposites` has each action's mirror image.
@@ -87,6 +92,7 @@ class Policy(Module):
         order: Any = self.encoder.tie()
         for memory in self.memories.values():
             order = memory.tie(order, opposites)
+        order = self.head.tie(order) if self.head else order
         self.logits.tie(order, opposites)
         self.value.tie(order)
 

@@ -18,9 +18,11 @@ from mazelab_agents.saved import find_agent, run_folder_of
 
 log = logging.getLogger(__name__)
 
+_ADAM = {"muon_scale": 0.0, "weight_decay": 0.0}
 _PRESETS: dict[str, Settings] = {
     "fast": {},  # is the settings' own defaults
     "standard": {
+        **_ADAM,
         "width": 64,
         "height": 64,
         "network": "conv",
@@ -33,6 +35,9 @@ _PRESETS: dict[str, Settings] = {
         "patch_height": 8,  # for the bonuses' networks
     },
     "paper": {
+        **_ADAM,
+        "anneal_entropy": False,
+        "balance_weight": 0.0,
         "width": 160,
         "height": 120,
         "network": "original",
@@ -73,31 +78,28 @@ _PRESETS: dict[str, Settings] = {
 _PAPER_PPO = {"learning_rate": 1.9307e-4, "entropy_weight": 0.0010941}
 # Those of `fast` were chosen on validation levels.
 _BY_METHOD: dict[tuple[str, str], Settings] = {
-    ("fast", "ppo"): {"entropy_weight": 0.05},
-    ("fast", "ppo_plus_ec"): {"r_history": 1024},
+    ("fast", "ppo_plus_ec"): {"bonus_scale": 0.015, "r_history": 1024},
+    ("fast", "ppo_plus_eco"): {"bonus_scale": 0.015},
     ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.15},
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.02},
     ("fast", "ppo_plus_rnd"): {"bonus_scale": 0.1},
     ("fast", "ppo_plus_map"): {
         "gamma": 0.99,
         "bonus_scale": 0.15,
-        "learning_rate": 1e-3,
-        "entropy_weight": 0.012,
         "patch_features": 8,
         "num_env": 128,
-        "epochs": 1,
-        "muon_scale": 2.5,
     },
     ("paper", "ppo"): _PAPER_PPO,
     ("paper", "ppo_plus_ec"): {"r_learning_rate": 1e-4, "r_history": 10_000},
     ("paper", "ppo_plus_grid_oracle"): {"entropy_weight": 0.0066117, "bonus_scale": 0.0524691},
     ("paper", "ppo_plus_icm"): _PAPER_PPO | {"bonus_scale": 0.01},
 }
+_BORDER_SHADE = 0.7  # of a cued target's colour, as in Memory Maze
 # What shapes a policy's weights or gives them their meaning, and so passes on with `init_from`.
 _INHERITED = (
     *("network", "recurrent", "map", "width", "height", "observations", "frame_stack"),
     *("action_set", "action_repeat", "patch_width", "patch_height", "patch_features"),
-    *("hidden_units", "memory_units", "embedding_size", "bonus_network"),
+    *("hidden_units", "memory_units", "embedding_size", "bonus_network", "whiten", "head_units"),
 )
 
 
@@ -143,11 +145,17 @@ def configure(
         values["learning_rate"] *= math.sqrt(2 * learners)
         values["r_learning_rate"] *= math.sqrt(learners)
         values["r_warmup"] = max(values["r_warmup"] // learners, values["r_interval"])
-    if config.map:
-        values["map_side"] = covering_map_side(config)
-    is_plain = config.noisy_tv == "none" and not (config.generator or config.wrapper)
-    is_symmetric = is_plain and all(task.is_symmetric for task in tasks)
-    values["mirrored"] = is_symmetric and parent.get("mirrored", True) and preset == "fast"
+    values |= _fit_memories(config, tasks, parent)
+    if all(task.targets for task in tasks) and preset == "fast":
+        values["task_scale"] *= 10  # A cued target pays 1, where a goal pays 10.
+    is_own = config.generator or config.wrapper
+    is_symmetric = not is_own and all(task.is_symmetric for task in tasks)
+    has_opposites = find_opposites(find_actions(config)) is not None
+    values["balance_weight"] *= is_symmetric and has_opposites
+    if chosen.get("balance_weight") and not has_opposites:
+        raise UsageError("balance_weight needs a mirror image of every action.")
+    can_tie = config.noisy_tv == "none" and parent.get("mirrored", True) and preset == "fast"
+    values["mirrored"] = is_symmetric and can_tie
     if (values | chosen)["mirrored"] and (obstacle := _find_obstacle_to_tie(config)):
         if given.get("mirrored") and not base:
             log.warning("Left and right are not tied, because %s.", obstacle)
@@ -216,6 +224,27 @@ def covering_map_side(config: Config, least: int = 32) -> int:
     """The power of 2 that holds the floor of every task. A generator's is checked as it plays."""
     sides = [max(task.size) - 2 for task in load_tasks(config) if not config.generator]
     return 2 ** math.ceil(math.log2(max([least, *sides])))
+
+
+def _fit_memories(config: Config, tasks: list[Any], parent: Settings) -> Settings:
+    """What the map and the places must know of the camera and the body."""
+    values, scene, rules = Settings(), tasks[0].scene, tasks[0].rules
+    if config.map:
+        values |= {"map_side": covering_map_side(config), "map_field_of_view": scene.field_of_view}
+        # A parent's network has an output for each of its own cues.
+        values["map_cues"] = parent["map_cues"] if parent.get("map") else _list_cues(tasks)
+    if config.recurrent == "places":
+        values |= {"places_field_of_view": scene.field_of_view, "places_movement": rules.movement}
+        ticks = (config.action_repeat or tasks[0].action_repeat) * rules.pace
+        values |= {"places_ticks": max(round(ticks), 1), "sequence_length": 1}
+    return values
+
+
+def _list_cues(tasks: list[Any]) -> str:
+    """The colours of the tasks' borders, in hexadecimal."""
+    colours = (colour for task in tasks for colour in task.targets.values())
+    borders = (bytes(int(_BORDER_SHADE * value) for value in colour) for colour in colours)
+    return " ".join(dict.fromkeys(border.hex() for border in borders))
 
 
 def _find_obstacle_to_tie(config: Config) -> str | None:

@@ -31,7 +31,11 @@ BUILT_IN = {
         "conv": "encoders.images:Convolutional",
         "original": "encoders.images:Original",
     },
-    "recurrent": {"gru": "memory.recurrent:GRU", "lstm": "memory.recurrent:LSTM"},
+    "recurrent": {
+        "gru": "memory.recurrent:GRU",
+        "lstm": "memory.recurrent:LSTM",
+        "places": "memory.places.memory:Places",
+    },
     "map": {"map": "memory.map.memory:Map"},
 }
 METHODS = tuple(BUILT_IN["method"])

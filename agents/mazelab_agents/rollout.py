@@ -10,6 +10,7 @@ import numpy as np
 from mazelab_agents import storage
 from mazelab_agents.envs import as_dict, load_tasks
 from mazelab_agents.experience import INFO_LABELS, Declared, Rollout
+from mazelab_agents.jitter import Jitter
 from mazelab_agents.networks.runtime import aligned_empty
 from mazelab_agents.policy import Player, Policy
 from mazelab_agents.storage import Arrays
@@ -35,6 +36,7 @@ class Collector:
         self._envs, self._policy, count = envs, policy, envs.num_envs
         self._groups, self._sequence = envs.unwrapped.groups, policy.config.sequence
         self._players = [Player(policy, rows.stop - rows.start, random) for rows in self._groups]
+        self._jitter = Jitter(policy.config) if policy.config.jitter else None
 
         def allocate(example: np.ndarray, length: int = steps + 1) -> np.ndarray:
             array = aligned_empty((length, count, *example.shape[1:]), example.dtype)
@@ -73,7 +75,7 @@ class Collector:
         """Reset the envs, with the options that `reset` takes."""
         self._tally["is_partial"] |= options.get("elapsed_steps", 0) > 0
         observations, info = self._envs.reset(seed=seed, options=options)
-        given = info | as_dict(observations)
+        given = info | self._see(observations, info)
         for player, rows in zip(self._players, self._groups, strict=True):
             seen = {name: given[name][rows] for name in given if name in self._seen}
             player.observe(seen, np.zeros(len(seen["rgb"])), np.ones(len(seen["rgb"]), bool))
@@ -126,12 +128,12 @@ class Collector:
             player.streams = state["streams"][rows]
             for name, carry in player.carries.items():
                 for key, array in carry.items():
-                    array[...] = state[f"carries/{name}/{key}"][rows]
+                    storage.fill(array, state[f"carries/{name}/{key}"][rows])
 
     def _take_in(self, t: int, player: Player, rows: slice, *stepped: Any) -> list[Episode]:
         """Record what followed action t in these envs, and return the episodes that it ended."""
         observations, rewards, terminated, truncated, info = stepped
-        seen, ended = as_dict(observations), terminated | truncated
+        seen, ended = self._see(observations, info), terminated | truncated
         self.rollout.rewards[t, rows], self.rollout.ended[t, rows] = rewards, ended
         scores, lengths, is_partial = (array[rows] for array in self._tally.values())
         scores += rewards
@@ -152,6 +154,10 @@ class Collector:
         player.observe(seen, rewards, ended)
         self._record(t + 1, rows, info | seen | player.inputs)
         return episodes
+
+    def _see(self, observations: Any, info: Mapping[str, Any]) -> Arrays:
+        seen = as_dict(observations)
+        return seen | {"rgb": self._jitter(seen["rgb"], info["level"])} if self._jitter else seen
 
     def _record(self, t: int, rows: slice, values: Mapping[str, Any]) -> None:
         for name, array in self._seen.items():

@@ -17,7 +17,7 @@ Arrays = dict[str, np.ndarray]
 Json = dict[str, Any]
 Metrics = dict[str, float]
 
-FORMAT = 3  # of checkpoints, and of the JSON files in a run's folder
+FORMAT = 4  # of checkpoints, and of the JSON files in a run's folder
 
 _METADATA = "facts"  # the array that holds it, as JSON
 _MALFORMED = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError)
@@ -86,6 +86,11 @@ def within(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 def nested(**parts: Mapping[str, np.ndarray]) -> Arrays:
     return {f"{part}/{name}": a for part, arrays in parts.items() for name, a in arrays.items()}
+
+
+def fill(array: np.ndarray, saved: np.ndarray) -> None:
+    """Copy in place. Records are matched by their fields' names, and may have gained some."""
+    array[list(saved.dtype.names) if saved.dtype.names else ...] = saved
 
 
 def _of_known_format(content: object, path: Path) -> Json:

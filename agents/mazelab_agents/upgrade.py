@@ -1,7 +1,7 @@
-"""Records, agents and checkpoints of formats 1 and 2, read as format 3.
+"""Records, agents and checkpoints of older formats, read as today's.
 
-Those formats numbered a network's weights, kept a policy's carry as one row of floats, and filed
-the map under the bonus.
+Formats 1 and 2 numbered a network's weights, kept a policy's carry as one row of floats, and filed
+the map under the bonus. Format 3 had a map with a compass.
 """
 
 from typing import Any, TypeVar
@@ -28,10 +28,26 @@ _ABSENT = {
     "frame_stack": 1,
     "action_repeat": 0,
     "muon_scale": 0.0,
+    "jitter": 0.0,
+    "whiten": False,
+    "head_units": 0,
+    "weight_decay": 0.0,
+    "anneal_entropy": False,
+    "balance_weight": 0.0,
+    "penalty_scale": 1.0,
+    "places_slots": 12,
+    "places_units": 32,
+    "places_learning_rate": 3e-3,
+    "places_field_of_view": 90.0,
+    "places_movement": "walk",
+    "places_ticks": 4,
     "rnd_learning_rate": 3e-4,
     "e3b_ridge": 0.1,
     "map_side": 32,
     "map_units": 128,
+    "map_strip_units": 32,
+    "map_field_of_view": 90.0,
+    "map_cues": "",
     "map_batch_size": 128,
     "map_learning_rate": 2e-3,
 }
@@ -42,13 +58,68 @@ _LABELS = {
 _PATCH_NET, _CONV_NET = ["patches", "dense"], ["conv/0", "conv/1", "conv/2", "dense"]
 _PERCEPTION = ["strips", "ray", "reach", "view", "features", "pose", "change", "step", "turn"]
 _COMPARATOR_WEIGHTS = 30
+_OLD_READING, _READING = 248, 288  # numbers. Those between were always zero, or did not exist.
 
 
 def upgrade(stored: T) -> T:
     """A config.json or result.json, or the content of an .npz file, in today's format."""
     record = stored.metadata if isinstance(stored, Saved) else stored
-    if record["format"] >= 3:
+    if record["format"] == storage.FORMAT:
         return stored
+    stored = _upgrade_to_3(stored) if record["format"] < 3 else stored
+    if isinstance(stored, Saved):
+        return Saved(_add_settings(stored.metadata), _upgrade_map(stored.arrays))
+    return _add_settings(stored)
+
+
+def _add_settings(record: Json) -> Json:
+    return record | {"config": _ABSENT | record["config"]} if "config" in record else record
+
+
+def _upgrade_map(arrays: Arrays) -> Arrays:
+    """What is new starts at zero, and so changes nothing that the networks compute. The compass's
+    two outputs are dropped, since nothing reads them now.
+    """
+    new = {}
+    for name, array in arrays.items():
+        layer = name.split("/")[-2] if "map/perception/" in name else ""
+        if layer == "pose":
+            array = array[..., 2:]
+        elif layer in ("reach", "step"):
+            name, array = name.replace("/reach/", "/sight/"), _widen(array, 4)
+        elif name.endswith("memories/map/read/kernel"):
+            array = _widen(array[:_OLD_READING].T, _READING).T
+        elif name.endswith("latest/map"):
+            array = _widen(array[:, :_OLD_READING], _READING)
+        elif name.endswith("carries/map/maps"):
+            array = _upgrade_map_state(array)
+        elif name.endswith("map/history/walked"):
+            new[name.replace("walked", "targets")] = np.zeros((len(array), 1), complex)
+            array = array * np.uint32(2**32 - 1)  # as though every life had walked there
+        new[name] = array.copy() if "map" in name else array
+    return new
+
+
+def _upgrade_map_state(old: np.ndarray) -> np.ndarray:
+    """The life is matched against the past anew, as the agent walks on."""
+    kept = "heading turned axes age last_discovery lives visits first_visit last_visit rewarded"
+    fields = {name: old[name] for name in (*kept.split(), "floor", "wall")}
+    fields |= {"position": old["x"] + 1j * old["y"], "step": old["ahead"] + 1j * old["left"]}
+    layers = [old[f"past_{name}"] for name in ("visits", "rewarded", "floor", "wall", "openness")]
+    fields["past"] = fields["recalled"] = np.stack(layers, axis=1)
+    for prefix, name in ("", "found"), ("past_", "goal"):
+        fields[f"{prefix}targets"] = (old[f"{name}_x"] + 1j * old[f"{name}_y"])[:, None]
+        fields[f"{prefix}votes"] = 10.0 * old[f"has_{name}"][:, None]
+    dtype = [(name, array.dtype, array.shape[1:]) for name, array in fields.items()]
+    return np.array(list(zip(*fields.values(), strict=True)), dtype)
+
+
+def _widen(array: np.ndarray, columns: int) -> np.ndarray:
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, columns - array.shape[-1])])
+
+
+def _upgrade_to_3(stored: T) -> T:
+    record = stored.metadata if isinstance(stored, Saved) else stored
     record = _upgrade_record(record) if "config" in record else record
     if not isinstance(stored, Saved):
         return record
@@ -151,7 +222,8 @@ def _upgrade_collector(arrays: Arrays, config: Json, action_count: int) -> Array
         new["latest/last_action"] = goes_on * (action == np.arange(action_count))
     if maps := storage.within("maps", old):
         new |= {f"carries/map/{name}": maps[name] for name in ("actions", "rewards", "features")}
-        new["carries/map/maps"] = maps["places"]
+        new["carries/map/maps"] = places = maps["places"].copy()
+        places.dtype.names = tuple(n.replace("dwell", "visits") for n in places.dtype.names or ())
         new["latest/map"] = maps["readings"].reshape(len(rest), -1)
     return new
 

@@ -1,5 +1,6 @@
 import importlib.util
 
+import numpy as np
 import pytest
 
 from helpers import unavailable
@@ -17,3 +18,8 @@ class Missing(pytest.File):
 
 def pytest_pycollect_makemodule(module_path, parent):
     return None if HAS_TENSORFLOW else Missing.from_parent(parent, path=module_path)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)

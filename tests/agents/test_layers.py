@@ -3,7 +3,18 @@ from helpers import ROOT, imports_of
 
 AGENT_LAYERS = [
     *("errors", "storage", "team", "config", "upgrade", "saved", "experience", "networks"),
-    *("inputs", "envs", "parts", "encoders", "memory", "bonuses", "registry", "policy", "ppo"),
+    *(
+        "inputs",
+        "envs",
+        "jitter",
+        "parts",
+        "encoders",
+        "memory",
+        "bonuses",
+        "registry",
+        "policy",
+        "ppo",
+    ),
     *("rollout", "learner", "presets", "agent", "runs", "train", "reports", "cli", "__init__"),
 ]
 

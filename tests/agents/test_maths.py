@@ -5,20 +5,17 @@ import pytest
 import tensorflow as tf
 
 from graphs import graphs_traced, without_gpu_kernel
+from mazelab import UsageError
 from mazelab_agents.networks.layers import Module, Parameter
 from mazelab_agents.networks.optimizer import Optimizer
 from mazelab_agents.networks.patches import Patches
+from mazelab_agents.networks.runtime import in_tensorflow
 from mazelab_agents.policy import Player, Policy, sample
 from mazelab_agents.ppo import estimate_advantages, find_rows, policy_loss, value_loss
 from mazelab_agents.presets import configure
 from training import TINY, make_learner, update
 
 OPPOSITES = np.array([0, 2, 1, 4, 3])  # of forward, left, right, strafe left and strafe right
-
-
-@pytest.fixture
-def random():
-    return np.random.default_rng(0)
 
 
 def column(*values):
@@ -75,6 +72,7 @@ def test_patches_are_a_strided_convolution(random, wide):
     [
         {"recurrent": "gru", "map": True, "overlap": True},
         {"recurrent": "lstm", "network": "conv", "observations": ["rgb", "depth", "velocity"]},
+        {"recurrent": "places", "head_units": 8, "jitter": 1},
         {"frame_stack": 3, "width": 19, "height": 9},
     ],
     ids=str,
@@ -84,7 +82,7 @@ def test_learning_runs_the_network_that_acted(settings):
     still = {"learning_rate": 0, "gamma": 0, "task_scale": 0, "sequence_length": 4, "epochs": 1}
     learner = make_learner(TINY | still | settings | {"method": "ppo", "scenario": "SparseSmall"})
     learner.collector.begin(0, elapsed_steps=np.array([1315, 1300, 0, 0]))
-    learner.policy.logits.kernel.assign(300 * learner.policy.logits.kernel.array)
+    learner.policy.logits.kernel.assign(600 * learner.policy.logits.kernel.array)
     with graphs_traced() as graphs:
         metrics = update(learner, 2)
     assert not without_gpu_kernel(graphs) and learner.collector.rollout.ended.sum() == 2
@@ -95,7 +93,12 @@ def test_learning_runs_the_network_that_acted(settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"muon_scale": 2}, {"recurrent": "gru"}, {"recurrent": "lstm", "width": 22, "height": 9}],
+    [
+        {},
+        {"muon_scale": 0},
+        {"recurrent": "gru", "head_units": 32},
+        {"recurrent": "lstm", "width": 22, "height": 9},
+    ],
     ids=str,
 )
 def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
@@ -132,8 +135,46 @@ def test_the_entropy_term_evens_out_the_actions():
     settings = {"method": "ppo", "entropy_weight": 1, "value_weight": 0, "mirrored": False}
     learner = make_learner(TINY | settings)
     learner.policy.logits.bias.assign(np.eye(9, dtype="f4")[0] * 3)
-    before, after = (update(learner, count)["policy_entropy"] for count in (1, 3))
+    before, after = (update(learner, count)["policy_entropy"] for count in (1, 8))
     assert before < after == pytest.approx(np.log(9), abs=0.1)
+
+
+def test_the_balance_term_evens_out_left_and_right_and_nothing_else():
+    learner = make_learner(TINY | {"method": "ppo", "mirrored": False, "balance_weight": 100})
+    forward, left, right = 0, 4, 5
+    learner.policy.logits.bias.assign(2 * np.float32(np.isin(np.arange(9), (forward, left))))
+    update(learner, 20)
+    shares = np.bincount(learner.collector.rollout.actions.ravel()) / 128
+    assert abs(shares[left] - shares[right]) < 0.1 < 0.2 < shares[forward]
+
+
+def test_left_and_right_are_balanced_only_in_symmetric_mazes():
+    weights = [
+        configure(settings).balance_weight
+        for settings in ({"noisy_tv": "noise"}, {"scenario": "NavStatic1"}, {"preset": "paper"})
+    ]
+    assert weights == [0.3, 0, 0]
+    with pytest.raises(UsageError, match="mirror image"):
+        configure({"balance_weight": 1, "action_set": [[20, 0, 0, 1, 0, 0, 0]]})
+
+
+def test_penalties_alone_are_scaled(monkeypatch):
+    learner = make_learner(TINY | {"method": "ppo", "task_scale": 2, "penalty_scale": 0.25})
+    learner.collector.rollout.rewards[:] = 1, -1, 0, -4
+    monkeypatch.setattr(learner.collector, "collect", lambda clock: [])
+    monkeypatch.setattr(learner, "learn", lambda rewards, progress: {"first": rewards[0].tolist()})
+    assert update(learner)["first"] == [2, -0.5, 0, -2]
+
+
+def test_whitening_decorrelates_patches_for_acting_and_learning_alike(random):
+    frames = np.uint8(random.normal(120, 30, (400, 1, 1, 3)) + random.normal(0, 15, (400, 2, 2, 3)))
+    layer = Patches((2, 2, 3), 2, 2, 12)
+    layer.kernel.assign(np.eye(12, dtype="f4")), layer.bias.assign(np.full(12, 9, "f4"))
+    assert np.corrcoef(layer(frames).T)[0, 3] > 0.7
+    layer.whiten(frames)
+    features = layer(frames)
+    assert abs(np.corrcoef(features.T)[0, 3]) < 0.25 and abs(features.mean(axis=0) - 9).max() < 0.2
+    assert in_tensorflow(layer, layer.cut(frames)).numpy() == pytest.approx(features, abs=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(64, 32), (32, 64)])

@@ -133,7 +133,7 @@ def test_a_keras_encoders_penalty_is_minimised(tmp_path, kind):
 
     decay = keras.regularizers.L2(1000) if kind == "regulariser" else None
     settings = {"network": lambda config: Penalised(4, kernel_regularizer=decay), "method": "ppo"}
-    learner = make_learner(tiny(tmp_path, learning_rate=1e-3, **settings))
+    learner = make_learner(tiny(tmp_path, learning_rate=1e-3, epochs=2, **settings))
     before = learner.policy.weights()["encoder/image/keras/0"]
     update(learner)  # Each of Adam's four steps moves every weight towards 0 by the rate.
     shrunk = np.abs(before) - np.abs(learner.policy.weights()["encoder/image/keras/0"])

@@ -6,6 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from mazelab import UsageError
+from mazelab_agents.config import Config
+from mazelab_agents.networks import ops
+from mazelab_agents.networks.layers import Dense, join_orders
 from mazelab_agents.networks.runtime import Tensor, tf
 from mazelab_agents.parts import Part
 from mazelab_agents.storage import Arrays
@@ -58,6 +61,31 @@ class Memory(Part):
 
         Returns the order of its own features. A policy is tied only if all its parts override this.
         """
+        raise NotImplementedError
+
+
+class Reader(Memory):
+    """A memory that `track` keeps. The policy joins its reading to the frame's features."""
+
+    reads: ClassVar[str]  # the reading's name among what `track` returns
+
+    def __init__(self, config: Config, action_count: int) -> None:
+        super().__init__(config, action_count)
+        self.read, self.join_features = (Dense(config.hidden_units, "relu") for _ in range(2))
+
+    def step(self, features: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
+        both = ops.concatenate([features, self.read(inputs[self.reads])], axis=-1)
+        return self.join_features(both), carry
+
+    def unroll(self, features: Tensor, carry: Carry, inputs: Inputs) -> Tensor:
+        return self.step(features, carry, inputs)[0]
+
+    def tie(self, features: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        reading = self.read.tie(self.mirror_order(actions))
+        return self.join_features.tie(join_orders(features, reading))
+
+    def mirror_order(self, actions: np.ndarray) -> np.ndarray:
+        """The order that exchanging left and right gives a reading."""
         raise NotImplementedError
 
 

@@ -11,17 +11,23 @@ from mazelab_agents.networks.layers import Dense, join_orders, reversal
 from mazelab_agents.networks.runtime import Tensor
 from mazelab_agents.storage import Arrays
 
+_LONGEST = 3.0  # the log of a unit's time to forget, in steps
+
 
 class Gated(Memory):
     """A cell that is also fed the last action and reward. The policy reads it beside the frame."""
 
     gates: ClassVar[int]
+    lasting_gates: ClassVar[tuple[int, ...]]  # the sign of each gate's bias that keeps the state
     entries: ClassVar[tuple[str, ...]]  # of the carry
 
     def __init__(self, config: Config, action_count: int) -> None:
         super().__init__(config, action_count)
         self.from_input = Dense(self.gates * config.memory_units)
         self.from_hidden = Dense(self.gates * config.memory_units)
+        # Each unit starts with its own time to forget (Tallec and Ollivier, 2018).
+        lasting = _LONGEST * abs(np.linspace(-1, 1, config.memory_units))
+        self.from_input.bias.assign(np.outer(self.lasting_gates, lasting).ravel().astype("f4"))
 
     @classmethod
     def bytes_needed(cls, config: Config) -> dict[str, int]:
@@ -57,7 +63,7 @@ class Gated(Memory):
 
 
 class GRU(Gated):
-    gates, entries = 3, ("hidden",)
+    gates, entries, lasting_gates = 3, ("hidden",), (0, -1, 0)
 
     def cell(self, projected: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
         hidden = carry["hidden"]
@@ -69,7 +75,7 @@ class GRU(Gated):
 
 
 class LSTM(Gated):
-    gates, entries = 4, ("hidden", "cell")
+    gates, entries, lasting_gates = 4, ("hidden", "cell"), (-1, 1, 0, 0)
 
     def cell(self, projected: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
         gates = projected + self.from_hidden(carry["hidden"])

@@ -17,9 +17,8 @@ class PatchNet(Module):
     def __init__(
         self, config: Config, shape: tuple[int, ...], units: int, activation: str | None
     ) -> None:
-        self.patches = Patches(
-            shape, config.patch_height, config.patch_width, config.patch_features
-        )
+        patch = config.patch_height, config.patch_width
+        self.patches = Patches(shape, *patch, config.patch_features)
         self.dense = Dense(units, activation, None if activation else 0.3)
         self.prepare = self.patches.cut
 

@@ -34,8 +34,9 @@ class Optimizer:
         max_norm: float | None,
         team: Team = ALONE,
         muon_scale: float = 0.0,
+        weight_decay: float = 0.0,
     ) -> None:
-        self.team, self._muon_scale = team, muon_scale
+        self.team, self._muon_scale, self._weight_decay = team, muon_scale, weight_decay
         self._module, self._loss, self._epsilon, self._max_norm = module, loss, epsilon, max_norm
         self._state = {"step": Parameter(0)}  # and "m/NAME" and "v/NAME" for each parameter
         self._trained: dict[str, Parameter] = {}
@@ -120,7 +121,9 @@ class Optimizer:
                 change = _orthogonalise(ahead, rate * self._muon_scale * max(shape) ** 0.5)
                 if parameter.mirror:  # Rounding would slowly loosen the tie.
                     change = (change + _reflect(change, parameter)) / 2
-                variable.assign_sub(change)
+                variable.assign_sub(
+                    change + rate * self._muon_scale * self._weight_decay * variable
+                )
             else:
                 handles = {"m": mean.handle, "v": self._moment(f"v/{name}", shape).handle}
                 tf.raw_ops.ResourceApplyAdam(
@@ -139,8 +142,10 @@ class Network(Module):
 
     trains_itself = True
 
-    def __init__(self, epsilon: float = 1e-7, max_norm: float | None = None) -> None:
-        self.optimizer = Optimizer(self, self.loss, epsilon, max_norm)
+    def __init__(
+        self, epsilon: float = 1e-7, max_norm: float | None = None, muon_scale: float = 0.0
+    ) -> None:
+        self.optimizer = Optimizer(self, self.loss, epsilon, max_norm, ALONE, muon_scale)
 
     def loss(self, batch: Any, *shared: Any) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss of one of the batches that `optimizer.minimize` was given, and metrics."""

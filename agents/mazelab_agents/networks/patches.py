@@ -14,11 +14,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from mazelab.jit import kernel
-from mazelab_agents.networks.layers import Dense, reversal
+from mazelab_agents.networks import ops
+from mazelab_agents.networks.layers import Dense, Parameter, reversal
 from mazelab_agents.networks.runtime import Tensor, aligned_empty, is_in_tensorflow, tf
 
 _LANES = 16  # features at once. LLVM splits them where the processor's vectors are narrower.
 _PATCHES = 4  # at once: enough sums to keep the multipliers busy, few enough to stay in registers
+_NOISE = 10.0  # the deviation of a byte that whitening does not amplify
 
 
 class Patches(Dense):
@@ -37,6 +39,8 @@ class Patches(Dense):
         word = math.gcd(8, wide * channels, width * channels, *self._corners)
         self._word = f"u{word}"
         self._words = (self._corners[:, None] + self._offsets).ravel()[::word] // word
+        self.centre, self.basis = Parameter(), Parameter()  # which `whiten` sets
+        self.centre.is_trained = self.basis.is_trained = False
         self._packed: tuple[Any, Any] = None, None
         self.build(len(self._offsets))
 
@@ -52,9 +56,7 @@ class Patches(Dense):
         """A row for each frame: the features of its patches, side by side."""
         if is_in_tensorflow.get():
             pixels = tf.cast(tf.reshape(x, (-1, x.shape[-1])), tf.float32)
-            # The input is (pixels − 128) / 64. Scaling the weights instead saves two passes.
-            weights = self.kernel.value / 64
-            bias = self.bias.value - 128 * tf.reduce_sum(weights, axis=0)
+            weights, bias = self._for_pixels()
             features = tf.nn.relu(tf.nn.bias_add(pixels @ weights, bias))
             return tf.reshape(features, (-1, self.count * self.units))
         frames, packed = np.ascontiguousarray(x).reshape(len(x), -1), self._pack_weights()
@@ -69,11 +71,31 @@ class Patches(Dense):
         self.tie(reversal(wide, tall, channels))
         return reversal(len(self.lefts) * self.units, len(self._tops))
 
+    def whiten(self, frames: np.ndarray) -> None:
+        """Decorrelate the layer's inputs (ZCA), as these frames and their mirror images have them.
+
+        Nearly all of a patch's variance is that of the background. Beside it, a thing that covers
+        two pixels gives so little gradient that it may never be learnt.
+        """
+        both = np.concatenate([frames, frames[:, :, ::-1]])
+        patches = self.cut(both).reshape(-1, len(self._offsets))
+        variances, axes = np.linalg.eigh(np.cov(patches.T))
+        self.centre.assign(patches.mean(axis=0).astype("f4"))
+        self.basis.assign((axes / np.sqrt(variances + _NOISE**2) @ axes.T).astype("f4"))
+        self._packed = None, None
+
+    def _for_pixels(self) -> tuple[Tensor, Tensor]:
+        """The weights and bias for raw bytes. Changing them is cheaper than changing the input."""
+        if self.basis.array is None:
+            weights = self.kernel.value / 64
+            return weights, self.bias.value - 128 * ops.sum(weights, axis=0)
+        weights = ops.matmul(self.basis.array, self.kernel.value)
+        return weights, self.bias.value - ops.sum(self.centre.array[:, None] * weights, axis=0)
+
     def _pack_weights(self) -> np.ndarray:
         """The weights in blocks for the kernel, which are made again only after they change."""
         if self._packed[0] is not self.kernel.array:
-            weights, blocks = self.kernel.array / 64, math.ceil(self.units / _LANES)
-            rows = np.vstack([weights, self.bias.array - 128 * weights.sum(axis=0)])
+            rows, blocks = np.vstack(self._for_pixels()), math.ceil(self.units / _LANES)
             packed = aligned_empty((blocks, len(rows), _LANES), np.float32)
             packed[:] = np.split(np.pad(rows, ((0, 0), (0, -self.units % _LANES))), blocks, axis=1)
             self._packed = self.kernel.array, packed

@@ -33,7 +33,8 @@ def record_video(
     with contextlib.closing(make_envs(config, 1, split, one_by_one=True)) as envs:
         env, bonus = envs.unwrapped.cores[0], _load_bonus(run)
         seen, info = envs.reset(seed=level, options={"level": [level]})
-        picture = BeliefPicture(env.layout(), _HEIGHT) if config.map else None
+        memory: Any = run.policy.memories.get("map")
+        picture = memory and BeliefPicture(env.layout(), _HEIGHT, memory.cues)
         latest = Rollout.empty(1, 1, config.frame_shape)
         rewards, score, reach = np.zeros(1), 0.0, 1e-9
         with mazelab.Recorder(env, path, height=_HEIGHT) as video:
@@ -53,7 +54,7 @@ def record_video(
                 own = {name: array[0] for name, array in info.items()}
                 assert actor.player
                 maps = actor.player.carries.get("map", {}).get("maps", ())
-                belief = picture.draw(maps[0], own["position"]) if picture else None
+                belief = picture.draw(maps[0], own["position"], own["yaw"]) if picture else None
                 video.add(own, caption, gauge, belief)
                 seen, rewards, terminated, truncated, info = envs.step(actions)
                 if terminated[0] or truncated[0]:

@@ -40,7 +40,7 @@ class EpisodicCuriosity(Bonus):
         r_history: int = setting(192, "frames kept per env to train the R-network on", 64)
         r_interval: int = setting(64, "online: steps per env between rounds of training", 1)
         r_batches: int = setting(6, "online: batches per round", 1)
-        r_warmup: int = setting(2560, "online: steps per env before the bonus counts")
+        r_warmup: int = setting(768, "online: steps per env before the bonus counts")
         r_batch_size: int = setting(128, "anchors per batch, each with a near and a far frame", 1)
         r_learning_rate: float = setting(3e-3, "the R-network's")
         r_offline_steps: int = setting(500_000, "offline: steps of the random policy", 1)

@@ -1,0 +1,1 @@
+"""A memory of places that learns from frames, actions and rewards alone."""
