@@ -20,7 +20,12 @@ from mazelab_agents.presets import canonical_scenario, covering_map_side
 from mazelab_agents.saved import find_agent, run_folder_of
 from mazelab_agents.storage import Json
 
-BUNDLED = {None: "sparse_doors", "map": "sparse_doors_map", "map-lab": "sparse_doors_map_lab"}
+BUNDLED = {
+    None: "sparse_doors",
+    "map": "sparse_doors_map",
+    "map-lab": "sparse_doors_map_lab",
+    "memory-maze": "memory_maze_map",
+}
 
 
 def load(run: str | os.PathLike[str] | None = None, *, seed: int | None = None) -> "Agent":

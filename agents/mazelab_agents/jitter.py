@@ -13,7 +13,7 @@ from mazelab_agents.envs import load_tasks
 _CAMERAS = 256
 # At a strength of 1: deviations of the log of the gain, and the most blur, grain and smudges.
 _BRIGHTNESS, _TINT, _UNEVENNESS = 0.15, 0.08, 0.08
-_BLUR, _GRAIN, _SMUDGES = 0.15, 12.0, 10
+_BLUR, _GRAIN, _SMUDGES = 0.15, 12.0, 30
 
 
 class Jitter:

@@ -85,7 +85,8 @@ _BY_METHOD: dict[tuple[str, str], Settings] = {
     ("fast", "ppo_plus_rnd"): {"bonus_scale": 0.1},
     ("fast", "ppo_plus_map"): {
         "gamma": 0.99,
-        "bonus_scale": 0.15,
+        "gae_lambda": 0.9,
+        "bonus_scale": 0.3,
         "patch_features": 8,
         "num_env": 128,
     },

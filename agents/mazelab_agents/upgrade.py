@@ -64,12 +64,11 @@ _OLD_READING, _READING = 248, 288  # numbers. Those between were always zero, or
 def upgrade(stored: T) -> T:
     """A config.json or result.json, or the content of an .npz file, in today's format."""
     record = stored.metadata if isinstance(stored, Saved) else stored
-    if record["format"] == storage.FORMAT:
-        return stored
     stored = _upgrade_to_3(stored) if record["format"] < 3 else stored
-    if isinstance(stored, Saved):
-        return Saved(_add_settings(stored.metadata), _upgrade_map(stored.arrays))
-    return _add_settings(stored)
+    if not isinstance(stored, Saved):
+        return _add_settings(stored)
+    arrays = _upgrade_map(stored.arrays) if record["format"] < 4 else stored.arrays
+    return Saved(_add_settings(stored.metadata), arrays)
 
 
 def _add_settings(record: Json) -> Json:

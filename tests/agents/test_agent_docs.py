@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
 from helpers import ROOT
@@ -10,13 +11,7 @@ from mazelab_agents.reports.report import read_report
 from mazelab_agents.reports.tables import format_markdown
 
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-# The folders whose table the page shows as `plot` prints it, and the rows of the other folders.
-PRINTED = "table", "noisy_tv", "large", "map", "published"
-ROWS = {
-    "memory/plain": ("Our plain PPO", "Score"),
-    "memory/recurrent": ("Our recurrent PPO", "Score"),
-    "generalisation": ("`random`", "On held-out random looks"),
-}
+PRINTED = "table", "noisy_tv", "large"  # the folders whose table is shown as `plot` prints it
 
 
 def first_table(text):
@@ -40,10 +35,14 @@ def test_published_tables_are_those_of_the_records(folder):
     assert published(folder) == rebuilt(folder)
 
 
-@pytest.mark.parametrize("folder", ROWS)
-def test_published_rows_are_those_of_the_records(folder):
-    (score,) = rebuilt(folder).values()
-    assert published(folder)[ROWS[folder]].removesuffix(" (1)") == score.removesuffix(" (1)")
+def test_the_scores_on_memory_maze_are_the_means_of_the_records():
+    files = (ROOT / "results/memory-maze").rglob("result.json")
+    records = [json.loads(file.read_bytes())["test"]["tasks"] for file in files]
+    for size in 9, 11, 13, 15:
+        means = [record[f"memory{size}x{size}"]["mean"] for record in records]
+        error = np.std(means, ddof=1) / np.sqrt(len(means))
+        cell = published("memory-maze")["The map agent †", f"Memory{size}x{size}"]
+        assert cell == f"{np.mean(means):.1f} ± {error:.1f} ({len(means)})"
 
 
 @pytest.mark.parametrize("row", ["ECO", "`map` †", "`map-lab` †"])
@@ -59,6 +58,6 @@ def test_bundled_agents_scores_are_those_of_their_evaluations(row):
 
 
 def test_every_record_is_published():
-    folders = [ROOT / "results" / name for name in (*PRINTED, *ROWS)]
+    folders = [ROOT / "results" / name for name in (*PRINTED, "memory-maze")]
     for file in (ROOT / "results").rglob("result.json"):
         assert any(map(file.is_relative_to, folders)), file

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import mazelab
 import mazelab_agents
 from helpers import assert_same, python
 from mazelab import UsageError
@@ -36,6 +37,13 @@ def test_the_bundled_agents_play_well_from_frames_and_rewards_without_tensorflow
     """Each floor is three standard errors of 24 levels below the agent's score. Random scores 2."""
     *scores, has_tensorflow = map(float, python("-c", PLAY).stdout.split())
     assert (np.array(scores) > (17, 60, 45)).all() and not has_tensorflow
+
+
+@pytest.mark.slow
+def test_the_bundled_agent_beats_the_humans_score_on_the_smallest_and_largest_memory_maze():
+    agent = mazelab_agents.load("memory-maze", seed=0)
+    record = mazelab.evaluate(agent.act, ["Memory9x9", "Memory15x15"], 16, **agent.env_options)
+    assert (np.array([task["mean"] for task in record["tasks"].values()]) > (26.4, 67.7)).all()
 
 
 def test_an_agent_remembers_until_an_episode_begins():

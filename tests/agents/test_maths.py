@@ -198,3 +198,17 @@ def test_a_network_in_tensorflow_acts_alike_on_one_env_and_on_several(random):
     frames = random.integers(256, size=(3, *config.frame_shape), dtype=np.uint8)
     alone, together = (policy.predict({"rgb": each}, {})[0] for each in (frames[2:], frames))
     assert alone == pytest.approx(together[2:], abs=1e-6)
+
+
+def test_muon_survives_a_gradient_that_dies_away():
+    module = Module()
+    module.matrix = Parameter(np.zeros((32, 32)))
+    optimizer = Optimizer(
+        module,
+        lambda size: (size * tf.reduce_sum(module.matrix.value), {}),
+        1e-5,
+        None,
+        muon_scale=1,
+    )
+    optimizer.minimize(0.01, np.float32(np.arange(400) == 0))
+    assert -2 < module.matrix.array.min() < 0

@@ -40,6 +40,7 @@ def recorded_flags(folder):
         pytest.param("v2", "ppo_plus_map", marks=pytest.mark.slow),
         pytest.param("v2", "ppo_plus_rnd", marks=pytest.mark.slow),
         ("v3", "ppo_plus_eco"),
+        pytest.param("v4", "ppo_plus_map", marks=pytest.mark.slow),
     ],
 )
 def test_a_half_finished_run_goes_on_from_its_checkpoint(open_run, version, method):

@@ -47,7 +47,11 @@ def evaluate(parser: argparse.ArgumentParser) -> Runner:
     """Score a trained agent, or a policy of your own, on held-out levels."""
     parser.epilog = "For a policy of your own, see: mazelab eval FILE.py:function --help"
     add = parser.add_argument
-    add("run", nargs="?", help="a run's folder or .npz, map or map-lab (default: the ECO agent)")
+    add(
+        "run",
+        nargs="?",
+        help="a run's folder or .npz, memory-maze, map or map-lab (default: the ECO agent)",
+    )
     add("--episodes", type=positive, default=200, help="of each task (default: 200)")
     add("--split", choices=("test", "valid", "train"), default="test")
     add("--scenario", "--tasks", nargs="+", help="play these tasks, or a suite, instead of its own")

@@ -166,7 +166,7 @@ def _orthogonalise(matrix: Tensor, size: Tensor) -> Tensor:
     """
     is_tall, (a, b, c) = matrix.shape[0] >= matrix.shape[1], _QUINTIC
     gram = tf.matmul(matrix, matrix, transpose_a=is_tall, transpose_b=not is_tall)
-    square = tf.norm(gram) + 1e-20
+    square = tf.norm(gram) + 1e-12  # The norm of a dead layer's underflows before its entries do.
     gram, identity, factors = gram / square, tf.eye(gram.shape[0]), []
     for _ in range(_ITERATIONS):
         factors.append(a * identity + b * gram + c * (gram @ gram))

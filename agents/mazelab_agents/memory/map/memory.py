@@ -35,8 +35,8 @@ class Map(Reader):
         map_strip_units: int = setting(32, "its features for each strip of a frame", 1)
         map_field_of_view: float = setting(90.0, "the camera's, in degrees: the task's own", 1, 179)
         map_cues: str = setting("", "the colours that a border can show: the tasks' own")
-        map_batch_size: int = setting(48, "steps in each of that network's batches", 1)
-        map_learning_rate: float = setting(2e-3, "that network's, falling as the policy's does")
+        map_batch_size: int = setting(128, "steps in each of that network's batches", 1)
+        map_learning_rate: float = setting(5e-3, "that network's, falling as the policy's does")
 
     role = reads = "map"
     privileged = ("position", "yaw", "respawned")

@@ -20,7 +20,7 @@ _SURE_FLOOR, _SOME_FLOOR, _SURE_WALL = 0.6, 0.2, -0.35  # openness
 _UNKNOWN_COST = 3.5  # of crossing a cell with no evidence, where floor costs 1
 _SURE_GOAL = 0.95
 _GLIMPSED = 1.5  # evidence
-_SIGHTED = 0.1, 1.0  # votes that make a sighting the goal, and that let it outrank the past
+_SIGHTED = 0.25, 1.0  # votes that make a sighting the goal, and that let it outrank the past
 _DOWN = np.array([1, -1, 0, 0])  # to each of four neighbours; reversed, it is across
 _SHORTER = 0.3  # A smaller saving is not worth searching on from a cell again.
 

@@ -11,7 +11,7 @@ from mazelab_agents.memory.map.perception import AHEAD, AXES, LEFT, PHASES, TURN
 from mazelab_agents.memory.map.state import MapState, cell
 
 _VOTES_KEPT = 0.95  # for the walls' axes, from one step to the next
-_PHASE_GAIN = 0.65
+_PHASE_GAIN = 0.3  # With more, a few misread frames in a row slip the position by a cell.
 _WALKED = 3.0  # evidence of floor, where a ray gives at most 1
 _SEEN_TO = 3.5  # Farther walls are too few pixels high.
 _MARGIN = 0.25  # on either side of a wall's face
