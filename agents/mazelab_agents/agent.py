@@ -1,6 +1,7 @@
 """A trained agent: loading it, playing with it, and scoring it."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 import mazelab
 from mazelab import UsageError
@@ -26,6 +28,8 @@ BUNDLED = {
     "map-lab": "sparse_doors_map_lab",
     "memory-maze": "memory_maze_map",
 }
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 def load(run: str | os.PathLike[str] | None = None, *, seed: int | None = None) -> "Agent":
@@ -88,8 +92,10 @@ class Actor:
                     "The number of envs can change only when is_first is true for all."
                 )
             self.player, is_first = Player(self._policy, count, self._random), np.ones(count, bool)
-        self.player.observe(named, rewards, is_first)
-        return self.player.act(self._allowed)[0]
+        # On a busy machine, BLAS's threads would wait for one another at each small product.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            self.player.observe(named, rewards, is_first)
+            return self.player.act(self._allowed)[0]
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import mazelab
 from mazelab import UsageError
 
-TRAINING_PACKAGES = ("tensorflow", "tensorboard", "filelock", "threadpoolctl")
+TRAINING_PACKAGES = ("tensorflow", "tensorboard", "filelock")
 
 _PACKAGES = [*site.getsitepackages(), site.getusersitepackages()]
 _PACKAGES += map(os.path.dirname, (os.__file__, mazelab.__file__, __file__))

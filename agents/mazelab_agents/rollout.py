@@ -10,7 +10,6 @@ import numpy as np
 from mazelab_agents import storage
 from mazelab_agents.envs import as_dict, load_tasks
 from mazelab_agents.experience import INFO_LABELS, Declared, Rollout
-from mazelab_agents.jitter import Jitter
 from mazelab_agents.networks.runtime import aligned_empty
 from mazelab_agents.policy import Player, Policy
 from mazelab_agents.storage import Arrays
@@ -36,7 +35,11 @@ class Collector:
         self._envs, self._policy, count = envs, policy, envs.num_envs
         self._groups, self._sequence = envs.unwrapped.groups, policy.config.sequence
         self._players = [Player(policy, rows.stop - rows.start, random) for rows in self._groups]
-        self._jitter = Jitter(policy.config) if policy.config.jitter else None
+        self._jitter = None
+        if policy.config.jitter:
+            from mazelab_agents.jitter import Jitter  # It loads numba.
+
+            self._jitter = Jitter(policy.config)
 
         def allocate(example: np.ndarray, length: int = steps + 1) -> np.ndarray:
             array = aligned_empty((length, count, *example.shape[1:]), example.dtype)

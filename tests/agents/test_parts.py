@@ -75,6 +75,7 @@ def test_the_users_three_parts_train_resume_load_and_act_together(tmp_path):
     addresses = {"recurrent": "linear.py:Linear", "network": "conv.py:encoder"}
     addresses["method"] = "counts.py:FrameCounts"
     settings = {name: documented(tmp_path, address) for name, address in addresses.items()}
+    settings |= {"epochs": 2, "learning_rate": 1.5e-3, "muon_scale": 0}
     settings = tiny(tmp_path, checkpoint_seconds=0, sequence_length=2, hidden_units=8, **settings)
     whole = train(tmp_path / "whole", settings)
     with failing_at(2):

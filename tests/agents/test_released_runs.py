@@ -52,7 +52,7 @@ def test_a_half_finished_run_goes_on_from_its_checkpoint(open_run, version, meth
     after = folder.newest_checkpoint().arrays
     for name, array in before.arrays.items():  # Nothing was left out, or begun afresh.
         if name.endswith("adam/step") and "r_network" not in name:
-            assert after[name] > 1.5 * array > 0
+            assert after[name] > 1.5 * array > 0 or ("spotter" in name and not array)  # no reward
         elif "/policy/" in name:
             assert np.abs(after[name] - array).max() < 0.03
         assert name in after

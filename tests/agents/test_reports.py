@@ -87,7 +87,7 @@ def test_old_records_are_read_with_their_privileges_and_variants(tmp_path):
     record = json.loads((DATA / "v2/reckoned_result.json").read_text())
     (tmp_path / "result.json").write_text(json.dumps(record))
     table = ROOT / "results/table"
-    paths = table / "ppo_plus_map/sparse", table / "ppo_plus_grid_oracle/sparse/run_number_1"
+    paths = DATA / "v2/map_results/published", table / "ppo_plus_grid_oracle/sparse/run_number_1"
     assert "| ppo_plus_eco (reckoned labels) | 4.5 ±" in shown(tmp_path, DATA / "v2/runs")
     found = tables.build_tables(read_report([*paths, table / "ppo/sparse"]))
     assert len(found) == 4
@@ -209,8 +209,7 @@ def test_no_figure_is_blank(tmp_path, source):
 
 @pytest.mark.slow
 def test_a_sweeps_long_labels_stay_on_the_page(tmp_path):
-    folders = [str(ROOT / "results" / name) for name in ("map", "published", "generalisation")]
-    assert main(["plot", *folders, "-o", str(tmp_path)]) == 0
+    assert main(["plot", str(DATA / "v2/map_results"), "-o", str(tmp_path)]) == 0
     for name in "curves.png", "time.png":
         ink = np.array(Image.open(tmp_path / name).convert("L")) < 255
         assert ink.any() and not ink[:, [0, -1]].any() and not ink[[0, -1]].any()

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mazelab_agents.errors import require
 
@@ -27,9 +28,7 @@ traces = 0  # how often any compiled function has been traced
 
 def start_tensorflow(threads: int = 1) -> Any:
     """Returns the module."""
-    require("tensorflow", "threadpoolctl")
-    from threadpoolctl import threadpool_limits
-
+    require("tensorflow")
     threadpool_limits(1, "blas")  # Acting's products are too small to share among threads.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if platform.machine() == "x86_64":  # TensorFlow leaves it off without AVX-512, and is slower.
