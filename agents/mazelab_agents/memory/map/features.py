@@ -7,7 +7,7 @@ import numpy as np
 
 from mazelab.jit import inlined, inner
 from mazelab_agents.memory.map import perception, routes
-from mazelab_agents.memory.map.state import FAR, MapState, cell, corner, towards
+from mazelab_agents.memory.map.state import CENTRE, FAR, MapState, cell, corner, towards
 
 DIRECTIONS = 12  # Rays are cast along the map's x axis and anticlockwise, and then turned.
 _RAYS = np.exp(1j * np.arange(DIRECTIONS) * math.tau / DIRECTIONS)
@@ -132,7 +132,7 @@ def face(state: MapState, sights: np.ndarray, rays: np.ndarray, out: np.ndarray)
 
 @inner
 def _read_route(state: MapState, distance: np.ndarray, trust: float, out: np.ndarray) -> None:
-    start = point = corner(state["position"]) + (0.5 + 0.5j)
+    start = point = corner(state["position"]) + CENTRE
     for k, cells in enumerate(_WAYPOINTS):
         for _ in range(cells):
             point = routes.descend(state, distance, point)

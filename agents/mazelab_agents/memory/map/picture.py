@@ -6,11 +6,10 @@ import math
 import cv2
 import numpy as np
 
-from mazelab_agents.memory.map.state import MapState
+from mazelab_agents.memory.map.state import CENTRE, MapState
 
 _WALL, _UNKNOWN, _FLOOR = np.array([(38, 44, 54), (120, 124, 130), (232, 230, 224)])
 _TRAIL, _GOAL = (0, 110, 255), (230, 40, 30)
-_CENTRE = 0.5 + 0.5j
 _SETTLED = 3  # frames, after which a life's axes lie along the walls
 
 
@@ -30,7 +29,7 @@ class BeliefPicture:
     def draw(self, state: MapState, true_position: np.ndarray, true_yaw: float) -> np.ndarray:
         if state["age"] <= _SETTLED:
             self._turn = 1j ** round((true_yaw - state["heading"]) / (math.pi / 2))
-            shift = complex(*true_position) - _CENTRE - (state["position"] - _CENTRE) * self._turn
+            shift = complex(*true_position) - CENTRE - (state["position"] - CENTRE) * self._turn
             self._shift = complex(round(shift.real), round(shift.imag))
         self._trail = [*self._trail[: state["age"] - 1], state["position"]]
         image, radius = self._ground(state), self._side // 40
@@ -48,7 +47,7 @@ class BeliefPicture:
 
     def _list_targets(self, state: MapState) -> list[tuple[list[float], complex, float]]:
         back, cells = cmath.rect(1, -math.pi / 2 * state["quarters"]), len(state["known"])
-        recalled = (state["past_targets"] - _CENTRE - state["shift"]) * back + _CENTRE
+        recalled = (state["past_targets"] - CENTRE - state["shift"]) * back + CENTRE
         offsets = np.where(state["votes"] > 1, state["targets"], recalled) - state["position"]
         places = state["position"] + offsets - cells * np.round(offsets / cells)
         trusts = np.where(state["votes"] > 1, 1, state["confidence"] * (state["past_votes"] > 0))
@@ -57,7 +56,7 @@ class BeliefPicture:
     def _ground(self, state: MapState) -> np.ndarray:
         offsets = (np.arange(self._side) + 0.5 - self._side / 2) / self._scale
         true = self._size / 2 + offsets - 1j * offsets[:, None]
-        own = (true - _CENTRE - self._shift) / self._turn + _CENTRE
+        own = (true - CENTRE - self._shift) / self._turn + CENTRE
         cells = len(state["known"])
         value = state["known"][..., None]
         colours = _UNKNOWN + np.abs(value) * (np.where(value > 0, _FLOOR, _WALL) - _UNKNOWN)
@@ -65,6 +64,6 @@ class BeliefPicture:
         return colours.astype(np.uint8)[rows, columns]
 
     def _to_pixel(self, point: complex) -> tuple[int, int]:
-        true = (point - _CENTRE) * self._turn + _CENTRE + self._shift
+        true = (point - CENTRE) * self._turn + CENTRE + self._shift
         offset = (true - self._size / 2) * self._scale
         return int(self._side / 2 + offset.real), int(self._side / 2 - offset.imag)

@@ -5,6 +5,7 @@ import numpy as np
 from mazelab.jit import inlined, inner
 from mazelab_agents.memory.map import trail
 from mazelab_agents.memory.map.state import (
+    CENTRE,
     FLOOR,
     OPENNESS,
     REWARDED,
@@ -14,10 +15,10 @@ from mazelab_agents.memory.map.state import (
     cell,
     corner,
     openness,
+    towards,
 )
 
 _TURNS = np.array([1, 1j, -1, -1j])
-_CENTRE = 0.5 + 0.5j
 _NOTICEABLE = 0.2  # a change of openness that is worth comparing again
 _AGREEMENT, _DOUBT = 1.1, 0.7  # a·p − d·p² is close to log(1 + 0.85 p)
 # Log likelihood ratios for the shift that some evidence points to, and for its neighbours.
@@ -52,8 +53,8 @@ def relocalise(state: MapState) -> None:
 @inlined
 def recall_target(state: MapState, colour: int) -> complex:
     """Its place in the past, in this life's frame."""
-    offset = state["past_targets"][colour] - _CENTRE - state["shift"]
-    return offset * _TURNS[state["quarters"]].conjugate() + _CENTRE
+    offset = state["past_targets"][colour] - CENTRE - state["shift"]
+    return offset * _TURNS[state["quarters"]].conjugate() + CENTRE
 
 
 @inner
@@ -78,8 +79,7 @@ def join(state: MapState, walks_on: bool) -> None:
             past[WALL][here] = wall = recalled[WALL][here] + state["wall"][here]
             past[OPENNESS][here] = openness(floor, wall)
     for colour in range(len(state["votes"])):
-        offset = recall_target(state, colour) - state["position"]
-        offset -= side * corner(offset / side + _CENTRE)
+        offset = towards(state, recall_target(state, colour))
         state["past_targets"][colour] = state["position"] + offset
         place, weight = state["targets"][colour], state["votes"][colour]
         if weight:

@@ -15,6 +15,7 @@ from mazelab.jit import inlined
 
 MapState = Any  # one record of `map_dtype`
 
+CENTRE = 0.5 + 0.5j  # of a cell, from its corner
 FAR = 1e4  # the distance of a cell from which no route is known
 # The layers of `past` and `recalled`.
 VISITS, REWARDED, FLOOR, WALL, OPENNESS = range(5)
@@ -80,7 +81,7 @@ def corner(point: complex) -> complex:
 def towards(state: MapState, point: complex) -> complex:
     """From the agent to a point, the shorter way round the grid."""
     offset, side = point - state["position"], len(state["visits"])
-    return offset - side * corner(offset / side + (0.5 + 0.5j))
+    return offset - side * corner(offset / side + CENTRE)
 
 
 @inlined

@@ -10,7 +10,7 @@ from mazelab.jit import inner, kernel
 from mazelab_agents.experience import Rollout
 from mazelab_agents.memory.map import perception
 from mazelab_agents.memory.map.perception import ACTIONS_KEPT, REWARDS_KEPT, Examples
-from mazelab_agents.memory.map.state import corner
+from mazelab_agents.memory.map.state import CENTRE, corner
 from mazelab_agents.memory.map.trail import bearing
 from mazelab_agents.storage import Arrays, fill
 
@@ -117,7 +117,7 @@ def _add(
                 place = complex(last["pose"][0], last["pose"][1])
                 stride = place - complex(earlier[0], earlier[1])
                 place += perception.TOUCH * stride / (abs(stride) + 0.01)
-                targets[env, cues[t, env]] = corner(place) + (0.5 + 0.5j)
+                targets[env, cues[t, env]] = corner(place) + CENTRE
             walked[env, int(y) % side, int(x) % side] |= 1 << step["life"]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mazelab.jit import inlined, inner
 from mazelab_agents.memory.map import perception
 from mazelab_agents.memory.map.perception import AHEAD, AXES, LEFT, PHASES, TURN
-from mazelab_agents.memory.map.state import MapState, cell
+from mazelab_agents.memory.map.state import CENTRE, MapState, cell
 
 _VOTES_KEPT = 0.95  # for the walls' axes, from one step to the next
 _PHASE_GAIN = 0.3  # With more, a few misread frames in a row slip the position by a cell.
@@ -29,7 +29,7 @@ bearing = inlined(perception.bearing)
 
 @inlined
 def spawn(state: MapState) -> None:
-    state["position"] = 0.5 + 0.5j
+    state["position"] = CENTRE
     state["turned"] = state["heading"] = 0.0
     state["step"] = state["axes"] = 0j
 
