@@ -66,6 +66,7 @@ class Config(Schema):
     )
     map: bool = setting(False, "the policy also reads an episodic map")
     mirrored: bool = setting(True, "treat left and right alike; on only for a symmetric task")
+    forward_bias: float = setting(1.0, "a new policy's logits: + this forwards, and − it backwards")
     init_from: str = setting("", "a run's folder or .npz, whose networks this run starts from")
     hidden_units: int = setting(128, "the encoder's features", 1)
     head_units: int = setting(0, "a dense layer after the memory; 0 is none")
@@ -84,12 +85,12 @@ class Config(Schema):
     learning_rate: float = setting(1e-3, "Adam's, falling to 0 over 1.1 × the run")
     muon_scale: float = setting(3.0, "Muon steps large matrices, at this × the rate; 0 is Adam")
     weight_decay: float = setting(0.1, "of the matrices that Muon steps, for each unit of its rate")
-    gamma: float = setting(0.98, "discount", 0, 1)
+    gamma: float = setting(0.99, "discount", 0, 1)
     gae_lambda: float = setting(0.95, "of the advantage estimate", 0, 1)
     clip: float = setting(0.2, "PPO's clip range")
     anneal_clip: bool = setting(False, "let the clip range fall with the learning rate")
     clip_value: bool = setting(False, "clip changes of the value too")
-    entropy_weight: float = setting(0.02, "of the policy's entropy in the loss")
+    entropy_weight: float = setting(0.01, "of the policy's entropy in the loss")
     anneal_entropy: bool = setting(True, "let that weight fall with the learning rate")
     balance_weight: float = setting(0.3, "of the loss for favouring one side; for symmetric mazes")
     value_weight: float = setting(0.5, "of the value loss")
@@ -152,14 +153,8 @@ class Config(Schema):
             raise UsageError(f"minibatches must be at most {sequences}, the samples of a rollout.")
         if self.method == "ppo_plus_map" and not self.map:
             raise UsageError("ppo_plus_map is paid by the map, so map cannot be false.")
-        readers = (
-            self.map,
-            self.recurrent == "places",
-            self.frame_stack > 1,
-            self.wrapper,
-            self.jitter,
-        )
-        if "rgb" not in self.observations and any(readers):
+        has_reader = self.map or self.recurrent == "places" or self.wrapper
+        if "rgb" not in self.observations and (has_reader or self.frame_stack > 1 or self.jitter):
             raise UsageError(
                 "map, places, frame_stack, wrapper and jitter need rgb among the observations."
             )

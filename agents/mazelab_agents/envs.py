@@ -17,7 +17,8 @@ from mazelab_agents.storage import Arrays, Json
 
 _CUSTOM = "MazeLab-Custom-v0"
 _HELD_OUT_POOL = 1000
-_MIRROR = np.array([-1, 1, -1, 1, 1, 1, 1])  # Turning and strafing change sides.
+# What a reflection does to an action's numbers.
+LEFT_RIGHT, UP_DOWN = (-1, 1, -1, 1, 1, 1, 1), (1, -1, 1, 1, 1, 1, 1)
 
 
 def load_tasks(config: Config) -> list[Any]:
@@ -34,13 +35,13 @@ def find_actions(config: Config) -> np.ndarray:
     return np.array(task.action_set.rows)
 
 
-def find_opposites(table: np.ndarray) -> np.ndarray | None:
+def find_opposites(table: np.ndarray, mirror: tuple[int, ...] = LEFT_RIGHT) -> np.ndarray | None:
     """Each action's mirror image, or None if one has none. Repeated rows are paired in order."""
     numbers = collections.defaultdict(list)
     for number, row in enumerate(table.tolist()):
         numbers[tuple(row)].append(number)
     try:
-        return np.array([numbers[tuple(image)].pop(0) for image in (table * _MIRROR).tolist()])
+        return np.array([numbers[tuple(image)].pop(0) for image in (table * mirror).tolist()])
     except IndexError:
         return None
 

@@ -31,10 +31,8 @@ class Jitter:
                 # They keep off the horizon, where they would hide all that is far away.
                 top = int(height * (random.uniform(0.7, 1.3) % 1))
                 left, (tall, wide) = random.integers(width), random.integers(1, 2 + width // 12, 2)
-                smudge, cover = (
-                    np.s_[top : top + tall, left : left + wide],
-                    min(random.uniform(0, strength), 1),
-                )
+                smudge = np.s_[top : top + tall, left : left + wide]
+                cover = min(random.uniform(0, strength), 1)
                 gain[smudge] *= 1 - cover
                 offset[smudge] += cover * np.resize(random.uniform(0, 255, 3), channels)
         self._cameras = gains.reshape(_CAMERAS, -1), offsets.reshape(_CAMERAS, -1)
@@ -73,7 +71,5 @@ def _film(
         grains = noise[(int(centre[size // 2]) * 251 + int(centre[size * 3 // 4])) % size :]
         for i in range(size):
             around = np.float32(np.int32(up[i] + down[i] + left[i] + right[i] - 4 * centre[i]))
-            value = (np.float32(centre[i]) + blur * around + grain * grains[i]) * gain[i] + offset[
-                i
-            ]
-            filmed[i] = min(max(value, np.float32(0)), np.float32(255))
+            value = np.float32(centre[i]) + blur * around + grain * grains[i]
+            filmed[i] = min(max(value * gain[i] + offset[i], np.float32(0)), np.float32(255))

@@ -8,10 +8,10 @@ from mazelab import UsageError
 from mazelab_agents import ppo, storage
 from mazelab_agents.bonuses.base import call_for_rewards
 from mazelab_agents.config import Config
-from mazelab_agents.envs import find_opposites
+from mazelab_agents.envs import UP_DOWN, find_opposites
 from mazelab_agents.errors import blaming_user_code
 from mazelab_agents.experience import Declared
-from mazelab_agents.networks.optimizer import Optimizer
+from mazelab_agents.networks.optimizer import Optimizer, remaining_rate
 from mazelab_agents.networks.runtime import Tensor, in_tensorflow, take, tf
 from mazelab_agents.parts import (
     call_for_metrics,
@@ -28,8 +28,6 @@ from mazelab_agents.rollout import Collector, Episode
 from mazelab_agents.storage import Arrays, Json, Metrics, Saved
 from mazelab_agents.team import Team
 
-_SCHEDULE_STRETCH = 1.1  # The learning rate would reach 0 after this share of the run.
-
 
 class Learner:
     """The envs, policy and bonus of one process. `config` is its share of the run."""
@@ -38,9 +36,13 @@ class Learner:
         self.config, self.envs, self.team = config, envs, team
         table = envs.unwrapped.action_table
         self.policy = Policy(config, len(table))
-        self._opposites: Any = find_opposites(table)
+        self._opposites: list[Any] = [find_opposites(table)]
         if config.mirrored:
-            self.policy.tie(self._opposites)
+            self.policy.tie(self._opposites[0])
+        # A policy that begins by backing away from walls may walk backwards for ever.
+        self.policy.logits.bias.assign(np.float32(config.forward_bias * table[:, 3]))
+        if table[:, 1].any() and (pitched := find_opposites(table, UP_DOWN)) is not None:
+            self._opposites.append(pitched)
         with blaming_user_code():
             self.bonus: Any = all_classes(config)["bonus"](config, len(table))
         self.policy.bonus = self.bonus if has_hook(self.bonus, "loss") else None
@@ -98,7 +100,7 @@ class Learner:
             "returns": returns.take(rows).astype(np.float32),
             "advantages": ppo.normalise(advantages.take(rows), self.team),
         }
-        remaining = 1 - progress / _SCHEDULE_STRETCH
+        remaining = remaining_rate(progress)
         rate = config.learning_rate * remaining
         metrics = self.optimizer.minimize(
             rate, batches, self._flatten_rollout(), np.float32(remaining)
@@ -130,8 +132,8 @@ class Learner:
         entropy = -tf.reduce_mean(tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=-1))
         loss = surrogate + config.value_weight * critic
         loss -= config.entropy_weight * remaining ** float(config.anneal_entropy) * entropy
-        if config.balance_weight:
-            loss += config.balance_weight * ppo.imbalance(tf.exp(log_probs), self._opposites)
+        for opposites in self._opposites if config.balance_weight else ():
+            loss += config.balance_weight * ppo.imbalance(tf.exp(log_probs), opposites)
         metrics = {
             "policy_loss": surrogate,
             "value_loss": critic,

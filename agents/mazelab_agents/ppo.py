@@ -61,8 +61,8 @@ def value_loss(values: Tensor, old_values: Tensor, returns: Tensor, clip: Tensor
 def imbalance(chances: Tensor, opposites: np.ndarray) -> Tensor:
     """The divergence of the batch's mean action from its mirror image.
 
-    Always turning one way earns a curiosity bonus for nothing. This loss rules that out, and unlike
-    the mirror tie it leaves the policy free to learn that "red means left".
+    Always turning one way, or drifting up to the sky, earns a curiosity bonus for nothing. This
+    loss rules that out, and unlike the mirror tie it lets the policy learn that "red means left".
     """
     mean = tf.reduce_mean(chances, axis=(0, 1)) + 1e-6
     return tf.reduce_sum(mean * tf.math.log(mean / tf.gather(mean, opposites)))

@@ -29,8 +29,6 @@ _PRESETS: dict[str, Settings] = {
         "hidden_units": 512,
         "memory_units": 256,
         "learning_rate": 5e-4,
-        "gamma": 0.99,
-        "entropy_weight": 0.01,
         "patch_width": 8,
         "patch_height": 8,  # for the bonuses' networks
     },
@@ -38,6 +36,7 @@ _PRESETS: dict[str, Settings] = {
         **_ADAM,
         "anneal_entropy": False,
         "balance_weight": 0.0,
+        "forward_bias": 0.0,
         "width": 160,
         "height": 120,
         "network": "original",
@@ -52,7 +51,6 @@ _PRESETS: dict[str, Settings] = {
         "minibatches": 4,
         "stagger": False,
         "learning_rate": 2.5e-4,
-        "gamma": 0.99,
         "entropy_weight": 0.0020535,
         "clip": 0.1,
         "anneal_clip": True,
@@ -84,7 +82,7 @@ _BY_METHOD: dict[tuple[str, str], Settings] = {
     ("fast", "ppo_plus_icm"): {"bonus_scale": 0.02},
     ("fast", "ppo_plus_rnd"): {"bonus_scale": 0.1},
     ("fast", "ppo_plus_map"): {
-        "gamma": 0.99,
+        "entropy_weight": 0.02,
         "gae_lambda": 0.9,
         "bonus_scale": 0.3,
         "patch_features": 8,

@@ -29,6 +29,7 @@ _ABSENT = {
     "action_repeat": 0,
     "muon_scale": 0.0,
     "jitter": 0.0,
+    "forward_bias": 0.0,
     "whiten": False,
     "head_units": 0,
     "weight_decay": 0.0,

@@ -148,6 +148,25 @@ def test_the_balance_term_evens_out_left_and_right_and_nothing_else():
     assert abs(shares[left] - shares[right]) < 0.1 < 0.2 < shares[forward]
 
 
+def test_the_balance_term_evens_out_up_and_down():
+    learner = make_learner(TINY | {"method": "ppo", "action_set": "popart", "balance_weight": 100})
+    pitches = np.sign(learner.envs.unwrapped.action_table[:, 1])
+    learner.policy.logits.bias.assign(2 * np.float32(pitches > 0))
+    update(learner, 20)
+    assert abs(pitches[learner.collector.rollout.actions].mean()) < 0.1
+
+
+@pytest.mark.parametrize("bias", [0, 1])
+def test_a_new_policy_leans_forwards(bias):
+    learner = make_learner(TINY | {"method": "ppo", "forward_bias": bias})
+    forwards = learner.envs.unwrapped.action_table[:, 3]
+    chances = np.exp(bias * forwards) / np.exp(bias * forwards).sum()
+    entropy = update(learner, 1)["policy_entropy"]
+    assert entropy == pytest.approx(-chances @ np.log(chances), abs=0.05)
+    taken = forwards[learner.collector.rollout.actions].mean()
+    assert taken == pytest.approx(chances @ forwards, abs=0.15)
+
+
 def test_left_and_right_are_balanced_only_in_symmetric_mazes():
     weights = [
         configure(settings).balance_weight

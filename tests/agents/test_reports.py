@@ -86,7 +86,7 @@ def test_every_run_that_is_left_out_is_mentioned(tmp_path):
 def test_old_records_are_read_with_their_privileges_and_variants(tmp_path):
     record = json.loads((DATA / "v2/reckoned_result.json").read_text())
     (tmp_path / "result.json").write_text(json.dumps(record))
-    table = ROOT / "results/table"
+    table = DATA / "v1/table"
     paths = DATA / "v2/map_results/published", table / "ppo_plus_grid_oracle/sparse/run_number_1"
     assert "| ppo_plus_eco (reckoned labels) | 4.5 ±" in shown(tmp_path, DATA / "v2/runs")
     found = tables.build_tables(read_report([*paths, table / "ppo/sparse"]))

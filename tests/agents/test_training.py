@@ -155,8 +155,8 @@ def test_a_task_says_whether_its_score_is_coverage(tmp_path):
     settings = tiny(tmp_path, method="ppo", stagger=False)
     (tmp_path / "short.toml").write_text('score = "coverage"\n' + TASK)
     folder = train(tmp_path, settings)
-    for score in result(folder)["test"]["mean"], logged(folder, "progress", "eprewmean")[-1]:
-        assert 2 < score < 60 and score % 10
+    for scores in result(folder)["test"]["scores"], logged(folder, "progress", "eprewmean")[-3:]:
+        assert all(2 < score < 60 for score in scores) and any(score % 10 for score in scores)
 
 
 @pytest.mark.slow

@@ -23,6 +23,11 @@ _QUINTIC = 3.4445, -4.775, 2.0315  # Muon's, from Jordan et al. (2024)
 _ITERATIONS = 4
 
 
+def remaining_rate(progress: float) -> float:
+    """The share of a learning rate that is left. It would reach 0 after 1.1 × the run."""
+    return 1 - progress / 1.1
+
+
 class Optimizer:
     """It steps with TensorFlow's fused Adam operation, where Keras's Adam takes a dozen."""
 

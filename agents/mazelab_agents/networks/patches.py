@@ -65,6 +65,15 @@ class Patches(Dense):
         _encode_patches(frames, self._corners, self._offsets, packed, pixels, out)
         return out.reshape(len(x), self.count, -1)[..., : self.units].reshape(len(x), -1)
 
+    def slopes(self, field_of_view: float, margin: int = 0) -> np.ndarray:
+        """How far left the ray through each column of patches runs for a cell ahead.
+
+        `margin` is the pixels that were cut from either side of the camera's frame.
+        """
+        inside = self.lefts[-1] + self._patch[1]
+        widest = math.tan(math.radians(field_of_view / 2))
+        return widest * (1 - (2 * (self.lefts + margin) + self._patch[1]) / (inside + 2 * margin))
+
     def tie_to_frames(self) -> np.ndarray:
         """Tie the weights to a mirrored frame's. Returns the order of that frame's features."""
         tall, wide, channels = self._patch

@@ -83,11 +83,8 @@ def read_trail(state: MapState, novelty: float, out: np.ndarray) -> None:
 @inner
 def read_goal(state: MapState, confidence: float, out: np.ndarray) -> None:
     """What is recalled fades with the `confidence` in where this life lies in the past."""
-    trust, position, distance = (
-        state["goal_trust"] or confidence,
-        state["position"],
-        state["distance"],
-    )
+    position, distance = state["position"], state["distance"]
+    trust = state["goal_trust"] or confidence
     route = distance[cell(state, position)]
     for ray in _RAYS[::3]:  # The agent's own cell may be taken for a wall.
         route = min(route, distance[cell(state, position + ray)] + 1)
@@ -120,9 +117,8 @@ def face(state: MapState, sights: np.ndarray, rays: np.ndarray, out: np.ndarray)
         for row in range(_SINGLES, ROWS):
             out[row, k] = rays[row, k]
         out[_VELOCITY, k] = 3 * (state["step"] * _RAYS[k].conjugate()).real
-        out[_VIEW, k] = (
-            0.5 * sights[(2 * k + 1) * len(sights) // (2 * DIRECTIONS), perception.LEAST]
-        )
+        middle = (2 * k + 1) * len(sights) // (2 * DIRECTIONS)
+        out[_VIEW, k] = 0.5 * sights[middle, perception.LEAST]
     for strip, seen in enumerate(sights):
         logit = seen[perception.COLOURS + state["cue"]]
         if logit > 0:

@@ -16,6 +16,7 @@ from mazelab_agents.memory.map import recall, routes, trail
 from mazelab_agents.memory.map.perception import ACTIONS_KEPT, RESPAWN, REWARDS_KEPT, Perception
 from mazelab_agents.memory.map.state import map_dtype
 from mazelab_agents.memory.map.supervision import PoseHistory
+from mazelab_agents.networks.optimizer import remaining_rate
 from mazelab_agents.storage import Arrays, Metrics
 
 PARTS = ("trail", "recall")
@@ -109,7 +110,7 @@ class Map(Reader):
         if config.generator and rollout.positions.max() > self._side + 1:
             raise UsageError(f"The generator's mazes outgrow map_side, {self._side}. Raise it.")
         self._history.add(rollout, rollout.inputs["cue"][:-1])
-        rate = settings.map_learning_rate * (1 - self._updates / config.updates / 1.1)
+        rate = settings.map_learning_rate * remaining_rate(self._updates / config.updates)
         extra = int(_WARMUP_ROUNDS * 0.5 ** (self._updates * config.rollout_steps / _WARMUP_STEPS))
         size = _BATCHES * max(settings.map_batch_size // self.team.size, 1)
         for _ in range(1 + extra):
@@ -149,6 +150,7 @@ def update_maps(
             trail.note_reward(state)
         if is_first[env]:
             recall.forget(state)
+            state["distance"][:] = 0  # The first search must not read the last episode's.
         elif has_spawned or cues[env] != state["cue"]:
             recall.join(state, not has_spawned)
         if has_spawned or cues[env] != state["cue"]:

@@ -59,9 +59,7 @@ class Perception(Network):
         self.change = Dense(96, "relu")
         self.step, self.turn = Dense(4, gain=0.1), Dense(1, gain=0.1)
         self._priors = np.array([0] * COLOURS + [-_RARITY] * colours, np.float32)
-        # How far left each strip's ray runs for a cell ahead.
-        widest = math.tan(math.radians(config.map_field_of_view / 2))
-        self.slopes = widest * (1 - (2 * self.strips.lefts + _STRIP_WIDTH) / shape[1])
+        self.slopes = self.strips.slopes(config.map_field_of_view)
 
     def see(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """B frames' features, their poses, and their (B, strips, …) sights."""

@@ -113,10 +113,8 @@ def _compare(state: MapState, place: complex, old: np.float32, new: np.float32) 
     for quarters in range(4):
         row, column = cell(state, place * _TURNS[quarters])
         for down in range(side):
-            past, match = (
-                state["past"][OPENNESS, row + down & side - 1],
-                state["match"][quarters, down],
-            )
+            past = state["past"][OPENNESS, row + down & side - 1]
+            match = state["match"][quarters, down]
             for across in range(side):
                 value = past[np.uint64(column + across & side - 1)]
                 match[across] += (linear - square * value) * value

@@ -19,6 +19,7 @@ from mazelab_agents.memory.places.landmarks import Landmarks
 from mazelab_agents.memory.places.odometry import POSE, Odometry
 from mazelab_agents.memory.places.spotter import Spotter
 from mazelab_agents.networks.layers import join_orders
+from mazelab_agents.networks.optimizer import remaining_rate
 from mazelab_agents.storage import Arrays, Metrics
 
 _FADE = 0.985  # of a slot's weight in a step, since odometry drifts
@@ -59,10 +60,8 @@ class Places(Reader):
 
     @classmethod
     def bytes_needed(cls, config: Config) -> dict[str, int]:
-        return {
-            "its places' examples (lower the frame's size)": _EXAMPLES
-            * math.prod(config.frame_shape)
-        }
+        size = _EXAMPLES * math.prod(config.frame_shape)
+        return {"its places' examples (lower the frame's size)": size}
 
     def initial(self, count: int) -> Arrays:
         slots = count, self.settings.places_slots
@@ -134,7 +133,8 @@ class Places(Reader):
         fields = [self._examples[name] for name in ("frame", "place", "is_direct")]
         for field, values in zip(fields, found, strict=True):
             field[rows] = values
-        rate = self.settings.places_learning_rate * (1 - self._updates / self.config.updates / 1.1)
+        remaining = remaining_rate(self._updates / self.config.updates)
+        rate = self.settings.places_learning_rate * remaining
         self._added, self._updates = self._added + len(rows), self._updates + 1
 
         pairs = hindsight.draw_pairs(rollout, _BATCHES * _PAIRS, self.random)
@@ -158,9 +158,8 @@ class Places(Reader):
 
 def _read_slots(carry: Arrays, here: np.ndarray, facing: np.ndarray) -> list[np.ndarray]:
     """The picked slots' mean place, and how much was written there."""
-    shares = (
-        carry["picks"] ** 2 / np.sum(carry["picks"] ** 2, axis=1, keepdims=True) * carry["weights"]
-    )
+    picks = carry["picks"] ** 2
+    shares = picks / picks.sum(axis=1, keepdims=True) * carry["weights"]
     weight = shares.sum(axis=1, keepdims=True) + 1e-3
     offset = np.sum(shares * (carry["slots"] - here), axis=1, keepdims=True) / weight / facing
     return [*_describe(offset), np.log(weight) / 4]

@@ -1,7 +1,5 @@
 """The network that says what to write to which slot, and which slot to read."""
 
-import math
-
 import numpy as np
 
 from mazelab_agents.config import Config
@@ -35,9 +33,7 @@ class Spotter(Network):
         self.ray = Dense(config.places_units, "relu")
         self.things = Dense(1 + config.places_slots, gain=0.3)
         self.cue, self.pick = Dense(32, "relu"), Dense(config.places_slots, gain=0.3)
-        # How far left each strip's ray runs for a cell ahead.
-        widest = math.tan(math.radians(config.places_field_of_view / 2))
-        self.slopes = widest * (1 - (2 * (self.strips.lefts + rim[1]) + _STRIP_WIDTH) / width)
+        self.slopes = self.strips.slopes(config.places_field_of_view, rim[1])
 
     def split(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The frames' insides, and the mean colours of their top and bottom rows."""
