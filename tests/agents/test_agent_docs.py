@@ -10,47 +10,82 @@ from helpers import ROOT
 from mazelab_agents.reports.report import read_report
 from mazelab_agents.reports.tables import format_markdown
 
-RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-PRINTED = "table", "noisy_tv", "large"  # the folders whose table is shown as `plot` prints it
+RESULTS = ROOT / "results"
+PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+MEMORY_MAZES = "Memory9x9", "Memory11x11", "Memory13x13", "Memory15x15"
+# For each section, the runs behind each cell, by its row and column.
+RUNS = {
+    "Memory Maze": {("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
+    "The curiosity paper's scenarios": {
+        ("ECO", "SparseDoors"): "curiosity/ppo_plus_eco/sparseplusdoors",
+        ("ECO", "Dense2"): "curiosity/ppo_plus_eco/dense2",
+        ("ECO", "Sparse, TV"): "curiosity-tv/ppo_plus_eco",
+        ("ECO", "SparseDoors, lab"): "curiosity-lab/ppo_plus_eco",
+        ("ECO", "SparseDoors, untied"): "curiosity-untied/ppo_plus_eco",
+        ("The map agent †, 10M steps", "SparseDoors"): "map",
+        ("The map agent †, 10M steps", "SparseDoors, lab"): "map-lab",
+    },
+}
 
 
-def first_table(text):
-    """Its cells, by row and column."""
-    table = re.search(r"(?:^\|.*\n)+", text, re.MULTILINE)[0]
-    header, _, *rows = (re.split(r" *\| *", line)[1:-1] for line in table.splitlines())
-    return {(row[0], header[i]): row[i] for row in rows for i in range(1, len(header))}
+def cells(text):
+    """Those of its tables, by row and column."""
+    found = {}
+    for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
+        header, _, *rows = (re.split(r" *\| *", line)[1:-1] for line in table.splitlines())
+        found |= {(row[0], header[i]): row[i] for row in rows for i in range(1, len(header))}
+    return found
 
 
-def published(folder):
-    (text,) = [text for text in RESULTS.split("\n## ") if f"--workdir results/{folder}" in text]
-    return first_table(text)
+def published(section):
+    return cells(PAGE.split(f"\n## {section}\n")[1].split("\n## ")[0])
 
 
-def rebuilt(folder):
-    return first_table(format_markdown(read_report([ROOT / "results" / folder])))
+def read(path):
+    return json.loads((RESULTS / path).read_bytes())
 
 
-@pytest.mark.parametrize("folder", PRINTED)
-def test_published_tables_are_those_of_the_records(folder):
-    assert published(folder) == rebuilt(folder)
+def summary(scores):
+    return f"{np.mean(scores):.1f} ± {np.std(scores, ddof=1) / np.sqrt(len(scores)):.1f}"
 
 
-def test_the_scores_on_memory_maze_are_the_means_of_the_records():
-    files = (ROOT / "results/memory-maze").rglob("result.json")
-    records = [json.loads(file.read_bytes())["test"]["tasks"] for file in files]
-    for size in 9, 11, 13, 15:
-        means = [record[f"memory{size}x{size}"]["mean"] for record in records]
-        error = np.std(means, ddof=1) / np.sqrt(len(means))
-        cell = published("memory-maze")["The map agent †", f"Memory{size}x{size}"]
-        assert cell == f"{np.mean(means):.1f} ± {error:.1f} ({len(means)})"
+@pytest.mark.parametrize("section", RUNS)
+def test_each_cell_is_the_mean_of_three_seeds_or_more(section):
+    expected = {}
+    for (row, column), folder in RUNS[section].items():
+        records = list(map(read, (RESULTS / folder).rglob("result.json")))
+        tests = [record["test"] for record in records]
+        means = [(t["tasks"][column.lower()] if "tasks" in t else t)["mean"] for t in tests]
+        assert len({record["config"]["seed"] for record in records}) == len(means) >= 3
+        assert {bool(record["privileged"]) for record in records} == {"†" in row}
+        expected[row, column] = f"{summary(means)} ({len(means)})"
+    assert {key: cell for key, cell in published(section).items() if "±" in cell} == expected
 
 
-@pytest.mark.parametrize("row", ["ECO", "`map` †", "`map-lab` †"])
+def test_the_table_of_seven_methods_is_as_plot_prints_it():
+    printed = format_markdown(read_report([RESULTS / "table"]))
+    first = re.search(r"(?:^\|.*\n)+", printed, re.MULTILINE)[0]
+    assert published("Seven methods on seven tasks") == cells(first)
+
+
+@pytest.mark.parametrize("engine", ["memory-maze", "dmlab"])
+def test_scores_in_the_original_engines_are_those_of_the_records(engine):
+    record, table = read(f"transfer/{engine}.json"), published("In the original engines")
+    row = f"`{record['agent']}` †"
+    assert table[row, "In the original"] == summary(record["scores"])
+    assert len(record["scores"]) == 20
+    (here,) = read(f"bundled/{record['agent']}.json")["tasks"].values()
+    assert table[row, "Kept"] == f"{np.mean(record['scores']) / here['mean']:.0%}"
+
+
+@pytest.mark.parametrize("row", ["ECO", "`map` †", "`map-lab` †", "`memory-maze` †"])
 def test_bundled_agents_scores_are_those_of_their_evaluations(row):
-    record = json.loads((ROOT / f"results/bundled/{row.strip('` †').lower()}.json").read_bytes())
+    record, table = (
+        read(f"bundled/{row.strip('` †').lower()}.json"),
+        published("The bundled agents"),
+    )
     (task,) = record["tasks"].values()
-    table = first_table(RESULTS.split("## The bundled agents")[1])
-    assert table[row, "SparseDoors"] == "{mean:.1f} ± {error:.1f}".format(**task)
+    assert table[row, "Score"] == "{mean:.1f} ± {error:.1f}".format(**task)
     for column, goal in ("the first goal", "first"), ("each later one", "later"):
         steps = task["memory"][goal]
         assert table[row, f"Steps to {column}"] == "{mean:.0f} ± {error:.0f}".format(**steps)
@@ -58,6 +93,6 @@ def test_bundled_agents_scores_are_those_of_their_evaluations(row):
 
 
 def test_every_record_is_published():
-    folders = [ROOT / "results" / name for name in (*PRINTED, "memory-maze")]
-    for file in (ROOT / "results").rglob("result.json"):
-        assert any(map(file.is_relative_to, folders)), file
+    folders = ["table", *(folder for runs in RUNS.values() for folder in runs.values())]
+    for file in RESULTS.rglob("result.json"):
+        assert any(file.is_relative_to(RESULTS / folder) for folder in folders), file
