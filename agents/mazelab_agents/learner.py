@@ -40,7 +40,7 @@ class Learner:
         if config.mirrored:
             self.policy.tie(self._opposites[0])
         # A policy that begins by backing away from walls may walk backwards for ever.
-        self.policy.logits.bias.assign(np.float32(config.forward_bias * table[:, 3]))
+        self.policy.logits.bias.assign((config.forward_bias * table[:, 3]).astype(np.float32))
         if table[:, 1].any() and (pitched := find_opposites(table, UP_DOWN)) is not None:
             self._opposites.append(pitched)
         with blaming_user_code():
