@@ -132,8 +132,9 @@ class Learner:
         entropy = -tf.reduce_mean(tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=-1))
         loss = surrogate + config.value_weight * critic
         loss -= config.entropy_weight * remaining ** float(config.anneal_entropy) * entropy
-        for opposites in self._opposites if config.balance_weight else ():
-            loss += config.balance_weight * ppo.imbalance(tf.exp(log_probs), opposites)
+        if config.balance_weight:
+            for opposites in self._opposites:
+                loss += config.balance_weight * ppo.imbalance(tf.exp(log_probs), opposites)
         metrics = {
             "policy_loss": surrogate,
             "value_loss": critic,

@@ -12,6 +12,7 @@ from mazelab_agents.reports.tables import format_markdown
 
 RESULTS = ROOT / "results"
 PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
 MEMORY_MAZES = "Memory9x9", "Memory11x11", "Memory13x13", "Memory15x15"
 # For each section, the runs behind each cell, by its row and column.
 RUNS = {
@@ -31,7 +32,7 @@ RUNS = {
 def cells(text):
     """Those of its tables, by row and column."""
     found = {}
-    for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
+    for table in TABLE.findall(text):
         header, _, *rows = (re.split(r" *\| *", line)[1:-1] for line in table.splitlines())
         found |= {(row[0], header[i]): row[i] for row in rows for i in range(1, len(header))}
     return found
@@ -64,8 +65,7 @@ def test_each_cell_is_the_mean_of_three_seeds_or_more(section):
 
 def test_the_table_of_seven_methods_is_as_plot_prints_it():
     printed = format_markdown(read_report([RESULTS / "table"]))
-    first = re.search(r"(?:^\|.*\n)+", printed, re.MULTILINE)[0]
-    assert published("Seven methods on seven tasks") == cells(first)
+    assert published("Seven methods on seven tasks") == cells(TABLE.search(printed)[0])
 
 
 @pytest.mark.parametrize("engine", ["memory-maze", "dmlab"])
@@ -80,10 +80,8 @@ def test_scores_in_the_original_engines_are_those_of_the_records(engine):
 
 @pytest.mark.parametrize("row", ["ECO", "`map` †", "`map-lab` †", "`memory-maze` †"])
 def test_bundled_agents_scores_are_those_of_their_evaluations(row):
-    record, table = (
-        read(f"bundled/{row.strip('` †').lower()}.json"),
-        published("The bundled agents"),
-    )
+    record = read(f"bundled/{row.strip('` †').lower()}.json")
+    table = published("The bundled agents")
     (task,) = record["tasks"].values()
     assert table[row, "Score"] == "{mean:.1f} ± {error:.1f}".format(**task)
     for column, goal in ("the first goal", "first"), ("each later one", "later"):
