@@ -20,10 +20,12 @@ import mazelab
 from mazelab.catalog import CUSTOM, PREFIX
 from mazelab.env.vector import MazeVectorEnv
 from mazelab.errors import UsageError
+from mazelab.render.looks.choice import MEMORY_MAZE
 from mazelab.support import atomic_write, one_of
 from mazelab.support.checks import whole_number
 from mazelab.task.definition import Task
 from mazelab.task.load import custom_tasks
+from mazelab.task.memory_maze import find_id
 
 Policy = Callable[[Any, np.ndarray, np.ndarray], Any]  # of observations, rewards and is_first
 Json = dict[str, Any]
@@ -113,7 +115,10 @@ def evaluate(
     num_envs = whole_number("num_envs", num_envs, 1)
     if "autoreset_mode" in env_options:
         raise UsageError("An evaluation starts each episode itself: leave autoreset_mode out.")
+    tasks = tasks if isinstance(tasks, list | tuple) else [tasks]
     chosen = _choose_tasks(tasks, env_options)
+    if all(map(_find_memory_maze_id, tasks)):  # The record names the look that their ids imply.
+        env_options.setdefault("look", MEMORY_MAZE)
 
     def open_envs(spec: Any, count: int) -> contextlib.closing[Any]:
         make = make_envs or _make_envs
@@ -187,10 +192,10 @@ def format_evaluation(record: Json) -> str:
     return "\n".join(lines)
 
 
-def _choose_tasks(tasks: Any, env_options: Json) -> dict[str, tuple[Any, Task]]:
+def _choose_tasks(tasks: Sequence[Any], env_options: Json) -> dict[str, tuple[Any, Task]]:
     """Each task as it was given and as it is read, by its id or file. A suite gives several."""
     chosen: dict[str, tuple[Any, Task]] = {}
-    for given in tasks if isinstance(tasks, list | tuple) else [tasks]:
+    for given in tasks:
         suite = given.lower().replace("_", "-") if isinstance(given, str) else ""
         for spec in SUITES.get(suite, [given]):
             options = _describe_env(spec, env_options)
@@ -216,7 +221,15 @@ def _describe_env(task: Any, options: Json) -> Json:
         return options
     if "task" in options:
         raise UsageError(f"task= is an option of {PREFIX}{CUSTOM} alone.")
+    if id := _find_memory_maze_id(task):  # A policy meets the frames that `gym.make(id)` gave it.
+        if "ExtraObs" in id and "observations" not in options:
+            raise UsageError(f"Name what the policy reads of {id} in observations, such as rgb.")
+        options = {"look": MEMORY_MAZE} | options
     return options | {"task": task}
+
+
+def _find_memory_maze_id(task: Any) -> str | None:
+    return find_id(task) if isinstance(task, str) and not os.path.isfile(task) else None
 
 
 def _choose_levels(numbers: np.ndarray, options: Json) -> np.ndarray:

@@ -1,5 +1,6 @@
 """`mazelab.evaluate`, and `mazelab eval` of a policy of one's own."""
 
+import contextlib
 import json
 
 import gymnasium as gym
@@ -183,11 +184,41 @@ def test_a_wrong_policy_gets_a_clear_error(policy, message):
         (["Memory9x9", "Sparse"], {"observations": "target_vec"}, "needs targets"),
         ([CORRIDOR, CORRIDOR | {"rules": {"seconds": 1}}], {}, "Two tasks"),
         ("Sparse", {"autoreset_mode": "SameStep"}, "leave autoreset_mode out"),
+        ("MemoryMaze-9x9-ExtraObs-v0", {}, "in observations"),
     ],
 )
 def test_wrong_tasks_are_refused_before_any_is_played(tasks, options, message):
     with pytest.raises(UsageError, match=message):
         evaluate(fail, tasks, 2, **options)
+
+
+def test_an_id_of_memory_maze_is_played_in_its_own_picture():
+    def first_frame(tasks, **options):
+        frames = []
+
+        def policy(observations, *_):
+            frames.append(observations[0].copy())
+            return [0]
+
+        record = evaluate(policy, tasks, 1, max_episode_steps=1, **options)
+        return frames[0].tolist(), record["env_options"].get("look")
+
+    original, look = first_frame("Memory9x9", look="memory-maze")
+    assert first_frame("memory_maze:MemoryMaze-9x9-v0") == (original, look)
+    assert first_frame(["MemoryMaze-9x9-v0", "Sparse"]) == (original, None)
+    assert first_frame("MemoryMaze-9x9-v0", look="default")[0] == first_frame("Memory9x9")[0]
+    assert first_frame("Memory9x9")[0] != original
+
+
+def test_the_scores_are_saved_even_if_they_cannot_be_printed(tmp_path, monkeypatch):
+    def close_pipe(_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(evaluation, "format_evaluation", close_pipe)
+    flags = "--tasks=Dense2", "--episodes=1", "--width=8", "--seconds=1"
+    with contextlib.suppress(BrokenPipeError, SystemExit):
+        main(["eval", "random", *flags, "-o", str(tmp_path / "scores.json")])
+    assert json.loads((tmp_path / "scores.json").read_text())["episodes"] == 1
 
 
 def test_the_stored_record_is_what_an_evaluation_gives_today():

@@ -252,7 +252,7 @@ def _find_obstacle_to_tie(config: Config) -> str | None:
     if config.wrapper or not set(config.observations) <= {"rgb", "depth", "segmentation"}:
         return "only the env's own images can be mirrored"
     untied = (each for each in part_classes(config).values() if not has_hook(each, "tie"))
-    return next((f"{part.__name__} has no method `tie`" for part in untied), None)
+    return next((f"{part.__name__} cannot be mirrored" for part in untied), None)
 
 
 def _read_parent(source: str) -> Settings:

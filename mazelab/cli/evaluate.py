@@ -64,9 +64,10 @@ def evaluate(parser: argparse.ArgumentParser) -> Callable[[argparse.Namespace], 
         given = {name: value for name in names if (value := getattr(args, name)) is not None}
         policy = _load_policy(args.policy)
         record = evaluation.evaluate(policy, args.tasks, args.episodes, args.split, **given)
+        if args.output:  # The file comes first, since printing to a closed pipe ends the command.
+            evaluation.write_evaluation(record, args.output)
         print(evaluation.format_evaluation(record))
         if args.output:
-            evaluation.write_evaluation(record, args.output)
             print(f"Wrote {args.output}")
 
     return run

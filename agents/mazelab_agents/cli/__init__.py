@@ -55,7 +55,7 @@ def evaluate(parser: argparse.ArgumentParser) -> Runner:
     add("--episodes", type=positive, default=200, help="of each task (default: 200)")
     add("--split", choices=("test", "valid", "train"), default="test")
     add("--scenario", "--tasks", nargs="+", help="play these tasks, or a suite, instead of its own")
-    add("--look", help="default, lab, random or a folder (default: the run's)")
+    add("--look", help="default, lab, memory-maze, random or a folder (default: the run's)")
     add("--sky", help="fixed, turned or plain (default: the run's)")
     add("--noisy_tv", help="as in training, or none (default: the run's)")
     add("--blank", nargs="+", default=(), choices=PARTS, help="hide parts of its map")
@@ -93,6 +93,8 @@ def _run_evaluation(args: argparse.Namespace) -> None:
     trained = identify(run.config, run.saved.metadata["inputs"])
     record["settings"] = {k: v for k, v in trained.items() if k not in ("seed", "run_number")}
     record["name"] += "".join(f" without {part}" for part in args.blank)
+    if args.output:  # The file comes first, since printing to a closed pipe ends the command.
+        write_evaluation(record, args.output)
     for name, task in zip(config.task_names, record["tasks"].values(), strict=True):
         levels = f"{task['levels']} {args.split} levels"
         print(f"{record['name']} on {name}: {_format(task)} (standard error) over {levels}")
@@ -103,7 +105,6 @@ def _run_evaluation(args: argparse.Namespace) -> None:
     if record["human_normalised"]:
         print(f"\n{format_evaluation(record)}")
     if args.output:
-        write_evaluation(record, args.output)
         print(f"Wrote {args.output}")
 
 
