@@ -77,7 +77,7 @@ class Config(Schema):
     patch_width: int = setting(4, "compact networks: a patch's width", 1)
     patch_height: int = setting(6, "compact networks: a patch's height", 1)
     patch_features: int = setting(16, "compact networks: features per patch", 1)
-    whiten: bool = setting(False, "the compact encoder decorrelates each patch's pixels")
+    histogram: bool = setting(False, "the policy also reads which colours each half-frame has")
 
     rollout_steps: int = setting(64, "steps per env between updates", 1)
     epochs: int = setting(1, "passes over each rollout", 1)
@@ -158,8 +158,9 @@ class Config(Schema):
             raise UsageError(
                 "map, places, frame_stack, wrapper and jitter need rgb among the observations."
             )
-        if self.whiten and self.network != "compact":
-            raise UsageError("whiten is for the compact network.")
+        is_colour = "rgb" in self.observations and self.frame_shape[2] == 3
+        if self.histogram and (not is_colour or ":" in self.network):
+            raise UsageError("histogram needs a built-in network, and rgb frames in colour.")
         if not self.observations:
             raise UsageError("observations must name at least one, such as rgb.")
 

@@ -98,7 +98,8 @@ _BORDER_SHADE = 0.7  # of a cued target's colour, as in Memory Maze
 _INHERITED = (
     *("network", "recurrent", "map", "width", "height", "observations", "frame_stack"),
     *("action_set", "action_repeat", "patch_width", "patch_height", "patch_features"),
-    *("hidden_units", "memory_units", "embedding_size", "bonus_network", "whiten", "head_units"),
+    *("hidden_units", "memory_units", "embedding_size", "bonus_network", "head_units"),
+    "histogram",
 )
 
 

@@ -13,8 +13,10 @@ from mazelab_agents.storage import Arrays, Json, Saved
 
 T = TypeVar("T", Json, Saved)
 
-# Settings that no longer exist. An old run's flags.txt still names them.
-RETIRED = ("r_reckoning", "r_facing_share")
+# Settings that no longer exist, and what has become of each. An old run's flags.txt names them.
+RETIRED = dict.fromkeys(("r_reckoning", "r_facing_share"), "ECO uses the paper's labels") | {
+    "whiten": "the encoder learns from plain pixels"
+}
 
 # What a record that lacks a setting meant.
 _ABSENT = {
@@ -30,7 +32,7 @@ _ABSENT = {
     "muon_scale": 0.0,
     "jitter": 0.0,
     "forward_bias": 0.0,
-    "whiten": False,
+    "histogram": False,
     "head_units": 0,
     "weight_decay": 0.0,
     "anneal_entropy": False,
@@ -67,13 +69,26 @@ def upgrade(stored: T) -> T:
     record = stored.metadata if isinstance(stored, Saved) else stored
     stored = _upgrade_to_3(stored) if record["format"] < 3 else stored
     if not isinstance(stored, Saved):
-        return _add_settings(stored)
+        return _update_settings(stored)
     arrays = _upgrade_map(stored.arrays) if record["format"] < 4 else stored.arrays
-    return Saved(_add_settings(stored.metadata), arrays)
+    return Saved(_update_settings(stored.metadata), _fold_whitening(dict(arrays)))
 
 
-def _add_settings(record: Json) -> Json:
-    return record | {"config": _ABSENT | record["config"]} if "config" in record else record
+def _update_settings(record: Json) -> Json:
+    if "config" not in record:
+        return record
+    config = _ABSENT | record["config"]
+    retired = {name: value for name in RETIRED if (value := config.pop(name, None))}
+    return record | {"config": config, "retired": record.get("retired", {}) | retired}
+
+
+def _fold_whitening(arrays: Arrays) -> Arrays:
+    """Give a layer that whitened its patches the weights that compute the same from plain bytes."""
+    for layer in [name.removesuffix("basis") for name in arrays if name.endswith("patches/basis")]:
+        weights = arrays.pop(f"{layer}basis") @ arrays[f"{layer}kernel"]
+        shift = (128 - arrays.pop(f"{layer}centre")) @ weights
+        arrays |= {f"{layer}kernel": 64 * weights, f"{layer}bias": arrays[f"{layer}bias"] + shift}
+    return arrays
 
 
 def _upgrade_map(arrays: Arrays) -> Arrays:
@@ -145,7 +160,6 @@ def _upgrade_to_3(stored: T) -> T:
 def _upgrade_record(record: Json) -> Json:
     config = _ABSENT | record["config"]
     config |= config.pop("bonus_settings", {})
-    retired = {name: value for name in RETIRED if (value := config.pop(name, None))}
     config["recurrent"] = config["recurrent"] and "gru"
     config["map"] = config["method"] == "ppo_plus_map"
     config["bonus_network"] = "original" if config["network"] == "original" else "compact"
@@ -153,7 +167,7 @@ def _upgrade_record(record: Json) -> Json:
     # A user's bonus was handed the true pose, and nothing recorded whether it read it.
     unknown = ["bins_visited", "position", "yaw"] if ":" in config["method"] else []
     labels = _LABELS.get(config["method"], unknown)
-    added: Json = {"labels": labels, "privileged": labels, "spaces": {}, "retired": retired}
+    added: Json = {"labels": labels, "privileged": labels, "spaces": {}}
     added["inputs"] = {
         key: entry | {"is_old": key.startswith(("scenario", "look"))}
         for key, entry in record.get("inputs", {}).items()

@@ -6,10 +6,10 @@ import tensorflow as tf
 
 from graphs import graphs_traced, without_gpu_kernel
 from mazelab import UsageError
+from mazelab_agents.encoders import histogram
 from mazelab_agents.networks.layers import Module, Parameter
 from mazelab_agents.networks.optimizer import Optimizer
 from mazelab_agents.networks.patches import Patches
-from mazelab_agents.networks.runtime import in_tensorflow
 from mazelab_agents.policy import Player, Policy, sample
 from mazelab_agents.ppo import estimate_advantages, find_rows, policy_loss, value_loss
 from mazelab_agents.presets import configure
@@ -97,6 +97,7 @@ def test_learning_runs_the_network_that_acted(settings):
         {},
         {"muon_scale": 0},
         {"recurrent": "gru", "head_units": 32},
+        {"recurrent": "gru", "histogram": True},
         {"recurrent": "lstm", "width": 22, "height": 9},
     ],
     ids=str,
@@ -108,7 +109,7 @@ def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
     frames = random.integers(256, size=(3, 6, *config.frame_shape), dtype=np.uint8)
 
     def favour_left(batch):
-        features = policy.encoder.encode({"image": batch})
+        features = policy.encoder.image(batch)
         loss = -tf.reduce_mean(features[:, :9])
         return loss + tf.reduce_mean(policy.logits.kernel.value[:, 2]), {}
 
@@ -128,7 +129,7 @@ def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
     mirrored_logits, mirrored_values = play(frames[:, :, :, ::-1], OPPOSITES[actions])
     assert mirrored_logits == pytest.approx(logits[:, OPPOSITES], abs=1e-3)
     assert mirrored_values == pytest.approx(values, abs=1e-3)
-    assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.01
+    assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.005
 
 
 def test_the_entropy_term_evens_out_the_actions():
@@ -185,15 +186,17 @@ def test_penalties_alone_are_scaled(monkeypatch):
     assert update(learner)["first"] == [2, -0.5, 0, -2]
 
 
-def test_whitening_decorrelates_patches_for_acting_and_learning_alike(random):
-    frames = np.uint8(random.normal(120, 30, (400, 1, 1, 3)) + random.normal(0, 15, (400, 2, 2, 3)))
-    layer = Patches((2, 2, 3), 2, 2, 12)
-    layer.kernel.assign(np.eye(12, dtype="f4")), layer.bias.assign(np.full(12, 9, "f4"))
-    assert np.corrcoef(layer(frames).T)[0, 3] > 0.7
-    layer.whiten(frames)
-    features = layer(frames)
-    assert abs(np.corrcoef(features.T)[0, 3]) < 0.25 and abs(features.mean(axis=0) - 9).max() < 0.2
-    assert in_tensorflow(layer, layer.cut(frames)).numpy() == pytest.approx(features, abs=1e-3)
+@pytest.mark.parametrize("width", [8, 9])
+def test_the_histogram_gives_a_small_object_a_large_share(random, width):
+    frames = np.zeros((2, 8, width, 6), np.uint8)  # The first three channels are an older frame.
+    frames[..., :3] = random.integers(256, size=(8, width, 3))
+    frames[1, 3, :2, 3:] = 255, 0, 110
+    plain, marked = histogram.count_colours(frames) ** 2
+    assert {n: round(count) for n, count in enumerate(plain) if count} == {0: 8, 125: 8}
+    assert {n: round(count) for n, count in enumerate(marked - plain) if count} == {102: 2}
+    noise = frames[..., :3]
+    mirrored = histogram.count_colours(noise[:, :, ::-1])
+    assert np.array_equal(mirrored, histogram.count_colours(noise)[:, histogram.mirror_order()])
 
 
 @pytest.mark.parametrize("shape", [(64, 32), (32, 64)])

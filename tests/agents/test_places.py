@@ -104,10 +104,9 @@ def test_a_reward_writes_the_agents_place_to_the_slot_that_it_sought():
 
 @pytest.mark.slow
 def test_it_declares_no_label_and_loads_without_its_task(tmp_path):
-    folder = train(tmp_path, tiny(tmp_path, method="ppo", recurrent="places", whiten=True))
+    folder = train(tmp_path, tiny(tmp_path, method="ppo", recurrent="places"))
     (tmp_path / "short.toml").unlink()
     agent = mazelab_agents.load(folder.agent_file.rename(tmp_path / "alone.npz"))
     agent.act(np.zeros((1, 24, 32, 3), "u1"), [0], [True])
     assert agent.carry["recurrent"]["slots"].shape == (1, 12)
     assert not agent._run.saved.metadata["privileged"]
-    assert agent._run.policy.encoder.image.patches.basis.array.shape == (72, 72)

@@ -14,6 +14,7 @@ import mazelab_agents
 from helpers import DATA, assert_same
 from mazelab.cli.main import main
 from mazelab_agents import storage
+from mazelab_agents.networks.patches import Patches
 from mazelab_agents.runs.folder import RunFolder
 from mazelab_agents.runs.records import read_columns, read_record
 from training import logged
@@ -58,6 +59,17 @@ def test_a_half_finished_run_goes_on_from_its_checkpoint(open_run, version, meth
         assert name in after
 
 
+def test_an_encoder_that_whitened_its_patches_computes_as_it_did(open_run, random):
+    folder, name = open_run("v4", "ppo_plus_map"), "learner_0/policy/encoder/image/patches"
+    with np.load(folder.checkpoints()[-1]) as archive:
+        old = storage.within(name, dict(archive))
+    layer = Patches((6, 4, 3), 6, 4, len(old["bias"]))
+    layer.set_weights(storage.within(name, folder.newest_checkpoint().arrays))
+    frames = random.integers(256, size=(20, 6, 4, 3), dtype=np.uint8)
+    before = (frames.reshape(20, -1) - old["centre"]) @ old["basis"] @ old["kernel"] + old["bias"]
+    assert layer(frames) == pytest.approx(np.maximum(before, 0), abs=1e-3)
+
+
 @pytest.mark.slow
 def test_a_format_1_run_keeps_its_settings_and_learns_as_it_did(open_run, caplog):
     """Its random draws differ, so its first update only resembles the uninterrupted run's."""
@@ -74,7 +86,7 @@ def test_a_run_with_reckoned_labels_goes_on_with_the_papers_and_says_so(open_run
     folder = open_run("v2", "ppo_plus_eco")
     Path("short.toml").unlink()
     assert main(["train", "--workdir=runs", *recorded_flags(folder)]) == 0
-    assert "began with reckoned labels" in caplog.text and "Resuming from step 128" in caplog.text
+    assert "began with r_reckoning" in caplog.text and "Resuming from step 128" in caplog.text
     assert read_record(folder.path)["experiment"]["r_reckoning"]
     assert main(["train", "--workdir=new", "--r_reckoning=true"]) == 2
     assert "no longer exists" in capsys.readouterr().err

@@ -26,6 +26,7 @@ def configured(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("--histogram --observations depth", "histogram needs"),
         ("--method=dqn", "'dqn'. Valid choices: ppo, ppo_plus_ec"),
         ("--method=none.py:A", "none.py"),
         ("--scenario=ant_no_reward", "'ant_no_reward'.*Valid choices"),

@@ -1,24 +1,21 @@
 """The built-in encoders. Each stacks the observed images as channels, for one network."""
 
-import contextlib
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mazelab import UsageError
 from mazelab_agents.config import Config
+from mazelab_agents.encoders import histogram
 from mazelab_agents.encoders.base import Encoder
-from mazelab_agents.envs import as_dict, make_envs
 from mazelab_agents.networks import ops
 from mazelab_agents.networks.images import ConvNet, PatchNet
-from mazelab_agents.networks.layers import Dense, Module
+from mazelab_agents.networks.layers import Dense, Module, join_orders
 from mazelab_agents.networks.runtime import Tensor, tf
 from mazelab_agents.storage import Arrays
 
 _VECTOR_UNITS = 64
-_WHITENING_ENVS, _WHITENING_STEPS = 64, 256
 _BYTES_PER_WEIGHT = 4 * 8  # It, its moments, its gradient, and copies to act and to save.
 
 
@@ -59,10 +56,15 @@ class ImageEncoder(Encoder):
         if self.vector:
             rows = [observations[n].reshape(len(observations[n]), -1) for n in self._vectors]
             arrays["vector"] = np.concatenate(rows, axis=1, dtype=np.float32)
+        if self.config.histogram:
+            arrays["histogram"] = histogram.count_colours(observations["rgb"])
         return arrays
 
     def encode(self, observations: Mapping[str, Tensor]) -> Tensor:
-        features = [getattr(self, name)(observations[name]) for name in sorted(observations)]
+        layers = {"image": self.image, "vector": self.vector}
+        features = [layer(observations[name]) for name, layer in layers.items() if layer]
+        if self.config.histogram:
+            features.append(observations["histogram"])
         return features[0] if len(features) == 1 else ops.concatenate(features, axis=1)
 
 
@@ -76,20 +78,9 @@ class Compact(ImageEncoder):
     def make_network(self, shape: tuple[int, ...]) -> PatchNet:
         return PatchNet(self.config, shape, self.config.hidden_units, "relu")
 
-    def prepare(self, folder: Path) -> None:
-        """The statistics are those of a random policy's frames, and the same for every learner."""
-        if self.config.whiten and self.image and self.image.patches.basis.array is None:
-            random, images = np.random.default_rng(self.config.seed_for("whitening")), []
-            with contextlib.closing(make_envs(self.config, _WHITENING_ENVS)) as envs:
-                envs.reset(seed=self.config.seed_for("whitening"))
-                for step in range(_WHITENING_STEPS):
-                    seen = envs.step(random.integers(self.action_count, size=envs.num_envs))[0]
-                    if step % 8 == 0:
-                        images.append(self.preprocess(as_dict(seen), False)["image"].copy())
-            self.image.patches.whiten(np.concatenate(images))
-
     def tie(self) -> np.ndarray:
-        return self.image.dense.tie(self.image.patches.tie_to_frames())
+        order = self.image.dense.tie(self.image.patches.tie_to_frames())
+        return join_orders(order, histogram.mirror_order()) if self.config.histogram else order
 
 
 class Convolutional(ImageEncoder):

@@ -15,12 +15,11 @@ from numba.extending import intrinsic
 
 from mazelab.jit import kernel
 from mazelab_agents.networks import ops
-from mazelab_agents.networks.layers import Dense, Parameter, reversal
+from mazelab_agents.networks.layers import Dense, reversal
 from mazelab_agents.networks.runtime import Tensor, aligned_empty, is_in_tensorflow, tf
 
 _LANES = 16  # features at once. LLVM splits them where the processor's vectors are narrower.
 _PATCHES = 4  # at once: enough sums to keep the multipliers busy, few enough to stay in registers
-_NOISE = 10.0  # the deviation of a byte that whitening does not amplify
 
 
 class Patches(Dense):
@@ -39,8 +38,6 @@ class Patches(Dense):
         word = math.gcd(8, wide * channels, width * channels, *self._corners)
         self._word = f"u{word}"
         self._words = (self._corners[:, None] + self._offsets).ravel()[::word] // word
-        self.centre, self.basis = Parameter(), Parameter()  # which `whiten` sets
-        self.centre.is_trained = self.basis.is_trained = False
         self._packed: tuple[Any, Any] = None, None
         self.build(len(self._offsets))
 
@@ -80,26 +77,10 @@ class Patches(Dense):
         self.tie(reversal(wide, tall, channels))
         return reversal(len(self.lefts) * self.units, len(self._tops))
 
-    def whiten(self, frames: np.ndarray) -> None:
-        """Decorrelate the layer's inputs (ZCA), as these frames and their mirror images have them.
-
-        Nearly all of a patch's variance is that of the background. Beside it, a thing that covers
-        two pixels gives so little gradient that it may never be learnt.
-        """
-        both = np.concatenate([frames, frames[:, :, ::-1]])
-        patches = self.cut(both).reshape(-1, len(self._offsets))
-        variances, axes = np.linalg.eigh(np.cov(patches.T))
-        self.centre.assign(patches.mean(axis=0).astype("f4"))
-        self.basis.assign((axes / np.sqrt(variances + _NOISE**2) @ axes.T).astype("f4"))
-        self._packed = None, None
-
     def _for_pixels(self) -> tuple[Tensor, Tensor]:
         """The weights and bias for raw bytes. Changing them is cheaper than changing the input."""
-        if self.basis.array is None:
-            weights = self.kernel.value / 64
-            return weights, self.bias.value - 128 * ops.sum(weights, axis=0)
-        weights = ops.matmul(self.basis.array, self.kernel.value)
-        return weights, self.bias.value - ops.sum(self.centre.array[:, None] * weights, axis=0)
+        weights = self.kernel.value / 64
+        return weights, self.bias.value - 128 * ops.sum(weights, axis=0)
 
     def _pack_weights(self) -> np.ndarray:
         """The weights in blocks for the kernel, which are made again only after they change."""

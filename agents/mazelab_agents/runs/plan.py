@@ -99,9 +99,7 @@ def plan_run(workdir: Path, given: Mapping[str, Any]) -> Run:
     folder = RunFolder.of(workdir, Config.of(shared))
     recorded = folder.description()
     if retired and not (recorded and recorded["retired"]):
-        raise UsageError(
-            f"{retired[0]} no longer exists: ECO uses the paper's labels. Leave it out."
-        )
+        raise UsageError(f"{retired[0]} no longer exists: {RETIRED[retired[0]]}. Leave it out.")
     if not recorded:
         config = configure(given)
         return Run(config, folder, sorted(given), _describe_inputs(config))
@@ -120,10 +118,8 @@ def plan_run(workdir: Path, given: Mapping[str, Any]) -> Run:
     unsaid = [k for k in base if k not in (*given, "num_timesteps")]
     if kept := [f"{k}={old[k]!r}" for k in unsaid if old[k] != usual.get(k, old[k])]:
         log.warning("%s keeps the settings that it began with: %s.", folder.path, ", ".join(kept))
-    if recorded["retired"]:
-        log.warning(
-            "%s began with reckoned labels. Any further training uses the paper's.", folder.path
-        )
+    for name in recorded["retired"]:
+        log.warning("%s began with %s. From here on, %s.", folder.path, name, RETIRED[name])
     if run.inputs.keys() - recorded["inputs"].keys():
         log.warning("%s kept no copy of your files, so edits to them go unnoticed.", folder.path)
     return run
