@@ -33,6 +33,7 @@ _ABSENT = {
     "jitter": 0.0,
     "forward_bias": 0.0,
     "histogram": False,
+    "recall_weight": 0.0,
     "head_units": 0,
     "weight_decay": 0.0,
     "anneal_entropy": False,

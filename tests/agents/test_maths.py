@@ -7,6 +7,8 @@ import tensorflow as tf
 from graphs import graphs_traced, without_gpu_kernel
 from mazelab import UsageError
 from mazelab_agents.encoders import histogram
+from mazelab_agents.experience import Rollout
+from mazelab_agents.memory.recurrent import GRU
 from mazelab_agents.networks.layers import Module, Parameter
 from mazelab_agents.networks.optimizer import Optimizer
 from mazelab_agents.networks.patches import Patches
@@ -197,6 +199,22 @@ def test_the_histogram_gives_a_small_object_a_large_share(random, width):
     noise = frames[..., :3]
     mirrored = histogram.count_colours(noise[:, :, ::-1])
     assert np.array_equal(mirrored, histogram.count_colours(noise)[:, histogram.mirror_order()])
+
+
+def test_a_cell_is_asked_to_recall_the_colours_of_its_own_episode():
+    config = configure({"recurrent": "gru", "recall_weight": 1, "num_env": 3, "minibatches": 1})
+    rollout, red = Rollout.empty(4, 3, config.frame_shape), 100
+    rollout.inputs["is_first"] = np.zeros((5, 3, 1), np.float32)
+    rollout.frames[:] = 0
+    rollout.frames[3, :2, 0, 0] = 255, 0, 0  # Two envs see a red pixel as the rollout ends.
+    first = GRU(config, 5)
+    first.targets(rollout)
+    resumed = GRU(config, 5)
+    resumed.restore(first.state())
+    rollout.frames[:], rollout.inputs["is_first"][2, 1] = 0, 1
+    remembers, forgets, never_saw = resumed.targets(rollout)["recent_colours"][..., red].T
+    assert (remembers - never_saw) / (remembers - never_saw)[0] == pytest.approx(0.95 ** np.r_[:4])
+    assert forgets.tolist() == [*remembers[:2], *never_saw[2:]]
 
 
 @pytest.mark.parametrize("shape", [(64, 32), (32, 64)])

@@ -84,6 +84,7 @@ def test_a_run_that_is_stopped_in_every_way_equals_an_uninterrupted_one(tmp_path
         {"method": "ppo_plus_rnd", "recurrent": "lstm", "overlap": True},
         {"method": "ppo_plus_e3b", "map": True},
         {"method": "ppo", "recurrent": "places", "jitter": 1},
+        {"method": "ppo", "recurrent": "gru", "histogram": True, "recall_weight": 1},
         {"method": "ppo_plus_grid_oracle", "wrapper": "gymnasium.wrappers:GrayscaleObservation"},
     ],
     ids=str,

@@ -26,6 +26,7 @@ def configured(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("--recall_weight=1", "recall_weight needs"),
         ("--histogram --observations depth", "histogram needs"),
         ("--method=dqn", "'dqn'. Valid choices: ppo, ppo_plus_ec"),
         ("--method=none.py:A", "none.py"),

@@ -10,19 +10,19 @@ from mazelab.jit import kernel
 from mazelab_agents.networks.layers import reversal
 
 _LEVELS = 5  # of each channel
-_BINS = _LEVELS**3
+BINS = _LEVELS**3
 _FULL = 8  # pixels. With more, the background would outweigh the objects again.
 
 
 def count_colours(frames: np.ndarray) -> np.ndarray:
     """(N, 2 × bins) square roots of capped counts, from the last three channels of each frame."""
-    counts = np.zeros((len(frames), 2, _BINS), np.float32)
+    counts = np.zeros((len(frames), 2, BINS), np.float32)
     _count(np.ascontiguousarray(frames[..., -3:]), counts)
     return np.sqrt(np.minimum(counts, _FULL)).reshape(len(frames), -1)
 
 
 def mirror_order() -> np.ndarray:
-    return reversal(2, inner=_BINS)
+    return reversal(2, inner=BINS)
 
 
 @kernel

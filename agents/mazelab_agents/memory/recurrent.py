@@ -1,10 +1,14 @@
 """The GRU (Cho et al., 2014) and the LSTM (Hochreiter and Schmidhuber, 1997)."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
-from mazelab_agents.config import Config
+from mazelab.support import Schema
+from mazelab_agents.config import Config, setting
+from mazelab_agents.encoders.histogram import BINS, count_colours
+from mazelab_agents.experience import Rollout
 from mazelab_agents.memory.base import Carry, Inputs, Memory
 from mazelab_agents.networks import ops
 from mazelab_agents.networks.layers import Dense, join_orders, reversal
@@ -12,11 +16,17 @@ from mazelab_agents.networks.runtime import Tensor
 from mazelab_agents.storage import Arrays
 
 _LONGEST = 3.0  # the log of a unit's time to forget, in steps
+_FADING = 0.05  # the share of the recent colours that each frame replaces
+_LEAST_DEVIATION = 0.02  # keeps colours that hardly ever occur from filling the loss
 
 
 class Gated(Memory):
     """A cell that is also fed the last action and reward. The policy reads it beside the frame."""
 
+    class Settings(Schema):
+        recall_weight: float = setting(0.0, "of a GRU's or LSTM's loss for recalling colours")
+
+    transient = ("recent_colours",)
     gates: ClassVar[int]
     lasting_gates: ClassVar[tuple[int, ...]]  # the sign of each gate's bias that keeps the state
     entries: ClassVar[tuple[str, ...]]  # of the carry
@@ -28,6 +38,8 @@ class Gated(Memory):
         # Each unit starts with its own time to forget (Tallec and Ollivier, 2018).
         lasting = _LONGEST * abs(np.linspace(-1, 1, config.memory_units))
         self.from_input.bias.assign(np.outer(self.lasting_gates, lasting).ravel().astype("f4"))
+        self.recall = Dense(BINS, gain=0.1) if self.settings.recall_weight else None
+        self._recent_colours = np.zeros((config.num_env, BINS), np.float32)
 
     @classmethod
     def bytes_needed(cls, config: Config) -> dict[str, int]:
@@ -49,6 +61,34 @@ class Gated(Memory):
 
     def cell(self, projected: Tensor, carry: Carry, inputs: Inputs) -> tuple[Tensor, Carry]:
         raise NotImplementedError
+
+    def targets(self, rollout: Rollout) -> Arrays:
+        """A fading mean of each episode's histograms, standardised so that rare colours count."""
+        if not self.recall:
+            return {}
+        recent = np.stack([count_colours(frames) for frames in rollout.frames[:-1]])
+        recent = _FADING * (recent[..., :BINS] + recent[..., BINS:])
+        for t, is_first in enumerate(rollout.inputs["is_first"][:-1]):
+            recent[t] += (1 - _FADING) * (1 - is_first) * self._recent_colours
+            self._recent_colours = recent[t]
+        deviations = recent.std(axis=(0, 1)) + _LEAST_DEVIATION
+        return {"recent_colours": (recent - recent.mean(axis=(0, 1))) / deviations}
+
+    def loss(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Rewards alone may never show that a cue is worth keeping, since they depend on it only
+        together with a later frame. The units then saturate, and the cue is lost.
+        """
+        if not self.recall:
+            return {}
+        hidden = batch["outputs"][..., -self.config.memory_units :]
+        errors = self.recall(hidden) - batch["recent_colours"]
+        return {"recall_loss": self.settings.recall_weight * ops.mean(errors**2)}
+
+    def state(self) -> Arrays:
+        return {"recent_colours": self._recent_colours} if self.recall else {}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self._recent_colours = state.get("recent_colours", self._recent_colours)
 
     def tie(self, features: np.ndarray, actions: np.ndarray) -> np.ndarray:
         hidden = reversal(self.config.memory_units)
