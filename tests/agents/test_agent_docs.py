@@ -16,7 +16,11 @@ TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
 MEMORY_MAZES = "Memory9x9", "Memory11x11", "Memory13x13", "Memory15x15"
 # For each section, the runs behind each cell, by its row and column.
 RUNS = {
-    "Memory Maze": {("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
+    "Memory Maze": {
+        ("None", "Memory9x9"): "learned/none/ppo/memory9x9",
+        ("Places", "Memory9x9"): "learned/places/ppo/memory9x9",
+        **{("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
+    },
     "The curiosity paper's scenarios": {
         ("ECO", "SparseDoors"): "curiosity/ppo_plus_eco/sparseplusdoors",
         ("ECO", "Dense2"): "curiosity/ppo_plus_eco/dense2",
