@@ -161,7 +161,7 @@ class Config(Schema):
         is_colour = "rgb" in self.observations and self.frame_shape[2] == 3
         if self.histogram and (not is_colour or ":" in self.network):
             raise UsageError("histogram needs a built-in network, and rgb frames in colour.")
-        if self.recall_weight and (not is_colour or self.recurrent in (False, "places")):
+        if self.recall_weight and (not is_colour or self.recurrent not in ("gru", "lstm")):
             raise UsageError("recall_weight needs a GRU or an LSTM, and rgb frames in colour.")
         if not self.observations:
             raise UsageError("observations must name at least one, such as rgb.")
