@@ -99,7 +99,7 @@ def test_learning_runs_the_network_that_acted(settings):
         {},
         {"muon_scale": 0},
         {"recurrent": "gru", "head_units": 32},
-        {"recurrent": "gru", "histogram": True},
+        {"recurrent": "gru", "histogram": True, "width": 9, "height": 12},
         {"recurrent": "lstm", "width": 22, "height": 9},
     ],
     ids=str,
@@ -131,7 +131,7 @@ def test_a_mirrored_frame_exchanges_left_and_right(random, settings):
     mirrored_logits, mirrored_values = play(frames[:, :, :, ::-1], OPPOSITES[actions])
     assert mirrored_logits == pytest.approx(logits[:, OPPOSITES], abs=1e-3)
     assert mirrored_values == pytest.approx(values, abs=1e-3)
-    assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.005
+    assert np.abs(logits[:, 1] - logits[:, 2]).max() > 0.01
 
 
 def test_the_entropy_term_evens_out_the_actions():
