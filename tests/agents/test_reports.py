@@ -62,6 +62,26 @@ def test_the_table_averages_seeds_and_keeps_other_settings_apart(tmp_path):
         assert expected in text
 
 
+def test_names_leave_out_settings_that_follow_from_those_given(tmp_path):
+    def store(name, changes, **entries):
+        record = json.loads(next((ROOT / "results/learned/none").rglob("result.json")).read_text())
+        record["config"] |= changes
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "result.json").write_text(json.dumps(record | entries))
+        return set(read_report([tmp_path]).groups["Memory9x9"])
+
+    places = {"recurrent": "places", "sequence_length": 1}
+    whole = "ppo recurrent=places sequence_length=1"
+    store("a", {})
+    assert whole in store("b", places, given=["recurrent"], mazelab="0.2.0")
+    assert store("b", places, given=["recurrent"]) == {
+        "ppo recurrent=False",
+        "ppo recurrent=places",
+    }
+    names = store("c", {"sequence_length": 8})
+    assert whole in names and len(names) == 3
+
+
 def test_a_run_that_is_named_twice_or_copied_is_one_seed(tmp_path):
     shutil.copytree(STORED_RUN, tmp_path / "b")
     shutil.copytree(STORED_RUN, tmp_path / "a", ignore=shutil.ignore_patterns("result.json"))

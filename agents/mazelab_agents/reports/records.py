@@ -93,8 +93,7 @@ def group_results(results: Sequence[Result], notes: list[str]) -> Groups:
     groups: Groups = {}
     for (task, method), own in sorted(peers.items()):
         shown = [{key: str(value) for key, value in each.settings.items()} for each in own]
-        keys = dict.fromkeys(key for settings in shown for key in settings)
-        varied = [key for key in keys if len({settings.get(key) for settings in shown}) > 1]
+        varied = _find_differences(shown, [each.record for each in own])
         seeds: dict[str, dict[object, Result]] = collections.defaultdict(dict)
         finished_first = sorted(zip(own, shown, strict=True), key=lambda pair: not pair[0].scores)
         for result, settings in finished_first:
@@ -107,6 +106,23 @@ def group_results(results: Sequence[Result], notes: list[str]) -> Groups:
 
 def is_built_in(task: str) -> bool:
     return f"MazeLab-{task}-v0" in gymnasium.registry
+
+
+def _find_differences(settings: list[Json], records: list[Json]) -> list[str]:
+    """The settings that differ, without those that only follow from the ones that were given."""
+
+    def count_kinds(*keys: str) -> int:
+        return len({tuple(map(each.get, keys)) for each in settings})
+
+    def is_derived(key: str) -> bool:
+        return all(key in each.get("config", ()) and key not in each["given"] for each in records)
+
+    keys = dict.fromkeys(key for each in settings for key in each)
+    varied = [key for key in keys if count_kinds(key) > 1]
+    given = [key for key in varied if not is_derived(key)]
+    # Another release has other defaults, which nothing that was given accounts for.
+    is_one_release = len({each.get("mazelab") for each in records}) == 1
+    return given if is_one_release and count_kinds(*given) == count_kinds(*varied) else varied
 
 
 def _read(file: Path) -> Iterator[Result]:
