@@ -19,6 +19,8 @@ RUNS = {
     "Memory Maze": {
         ("None", "Memory9x9"): "learned/none/ppo/memory9x9",
         ("Places", "Memory9x9"): "learned/places/ppo/memory9x9",
+        ("None", "NonMatching"): "learned/none/ppo/nonmatching",
+        ("GRU", "NonMatching"): "learned/gru/ppo/nonmatching",
         **{("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
     },
     "The curiosity paper's scenarios": {
@@ -30,6 +32,11 @@ RUNS = {
         ("The map agent †, 10M steps", "SparseDoors"): "map",
         ("The map agent †, 10M steps", "SparseDoors, lab"): "map-lab",
     },
+}
+# The sections whose table is that of `mazelab plot`.
+PLOTTED = {
+    "With the standard preset": "curiosity-standard",
+    "Seven methods on seven tasks": "table",
 }
 
 
@@ -67,9 +74,10 @@ def test_each_cell_is_the_mean_of_three_seeds_or_more(section):
     assert {key: cell for key, cell in published(section).items() if "±" in cell} == expected
 
 
-def test_the_table_of_seven_methods_is_as_plot_prints_it():
-    printed = format_markdown(read_report([RESULTS / "table"]))
-    assert published("Seven methods on seven tasks") == cells(TABLE.search(printed)[0])
+@pytest.mark.parametrize("section", PLOTTED)
+def test_a_plotted_table_is_as_plot_prints_it(section):
+    printed = format_markdown(read_report([RESULTS / PLOTTED[section]]))
+    assert published(section) == cells(TABLE.search(printed)[0])
 
 
 @pytest.mark.parametrize("engine", ["memory-maze", "dmlab"])
@@ -95,6 +103,6 @@ def test_bundled_agents_scores_are_those_of_their_evaluations(row):
 
 
 def test_every_record_is_published():
-    folders = ["table", *(folder for runs in RUNS.values() for folder in runs.values())]
+    folders = [*PLOTTED.values(), *(folder for runs in RUNS.values() for folder in runs.values())]
     for file in RESULTS.rglob("result.json"):
         assert any(file.is_relative_to(RESULTS / folder) for folder in folders), file

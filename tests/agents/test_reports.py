@@ -63,8 +63,10 @@ def test_the_table_averages_seeds_and_keeps_other_settings_apart(tmp_path):
 
 
 def test_names_leave_out_settings_that_follow_from_those_given(tmp_path):
+    stored = ROOT / "results/learned/none/ppo/memory9x9/run_number_1/result.json"
+
     def store(name, changes, **entries):
-        record = json.loads(next((ROOT / "results/learned/none").rglob("result.json")).read_text())
+        record = json.loads(stored.read_text())
         record["config"] |= changes
         (tmp_path / name).mkdir(exist_ok=True)
         (tmp_path / name / "result.json").write_text(json.dumps(record | entries))
