@@ -21,6 +21,8 @@ RUNS = {
         ("Places", "Memory9x9"): "learned/places/ppo/memory9x9",
         ("None", "NonMatching"): "learned/none/ppo/nonmatching",
         ("GRU", "NonMatching"): "learned/gru/ppo/nonmatching",
+        ("None", "Watermaze"): "learned/none/ppo/watermaze",
+        ("Places", "Watermaze"): "learned/places/ppo/watermaze",
         **{("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
     },
     "The curiosity paper's scenarios": {
