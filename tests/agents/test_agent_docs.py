@@ -14,6 +14,14 @@ RESULTS = ROOT / "results"
 PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
 TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
 MEMORY_MAZES = "Memory9x9", "Memory11x11", "Memory13x13", "Memory15x15"
+CONDITIONS = {
+    "VerySparse": "curiosity/{}/verysparse",
+    "SparseDoors": "curiosity/{}/sparseplusdoors",
+    "Dense2": "curiosity/{}/dense2",
+    "Sparse, TV": "curiosity-tv/{}",
+    "SparseDoors, lab": "curiosity-lab/{}",
+    "SparseDoors, untied": "curiosity-untied/{}",
+}
 # For each section, the runs behind each cell, by its row and column.
 RUNS = {
     "Memory Maze": {
@@ -26,20 +34,19 @@ RUNS = {
         **{("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
     },
     "The curiosity paper's scenarios": {
-        ("ECO", "SparseDoors"): "curiosity/ppo_plus_eco/sparseplusdoors",
-        ("ECO", "Dense2"): "curiosity/ppo_plus_eco/dense2",
-        ("ECO", "Sparse, TV"): "curiosity-tv/ppo_plus_eco",
-        ("ECO", "SparseDoors, lab"): "curiosity-lab/ppo_plus_eco",
-        ("ECO", "SparseDoors, untied"): "curiosity-untied/ppo_plus_eco",
+        **{
+            (row, column): folder.format(method)
+            for row, method in (("PPO", "ppo"), ("ECO", "ppo_plus_eco"))
+            for column, folder in CONDITIONS.items()
+        },
+        ("Grid oracle †", "VerySparse"): "curiosity/ppo_plus_grid_oracle/verysparse",
+        ("Grid oracle †", "SparseDoors"): "curiosity/ppo_plus_grid_oracle/sparseplusdoors",
         ("The map agent †, 10M steps", "SparseDoors"): "map",
         ("The map agent †, 10M steps", "SparseDoors, lab"): "map-lab",
     },
 }
 # The sections whose table is that of `mazelab plot`.
-PLOTTED = {
-    "With the standard preset": "curiosity-standard",
-    "Seven methods on seven tasks": "table",
-}
+PLOTTED = {"With the standard preset": "curiosity-standard"}
 
 
 def cells(text):
