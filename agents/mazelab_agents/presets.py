@@ -79,8 +79,9 @@ _BY_METHOD: dict[tuple[str, str], Settings] = {
     ("fast", "ppo_plus_ec"): {"bonus_scale": 0.015, "r_history": 1024},
     ("fast", "ppo_plus_eco"): {"bonus_scale": 0.015},
     ("fast", "ppo_plus_grid_oracle"): {"bonus_scale": 0.15},
-    ("fast", "ppo_plus_icm"): {"bonus_scale": 0.02},
-    ("fast", "ppo_plus_rnd"): {"bonus_scale": 0.1},
+    ("fast", "ppo_plus_icm"): {"bonus_scale": 0.002},
+    ("fast", "ppo_plus_rnd"): {"bonus_scale": 0.01},
+    ("fast", "ppo_plus_e3b"): {"e3b_ridge": 1.0},
     ("fast", "ppo_plus_map"): {
         "entropy_weight": 0.02,
         "gae_lambda": 0.9,
