@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 from helpers import ROOT
-from mazelab_agents.reports.report import read_report
-from mazelab_agents.reports.tables import format_markdown
 
 RESULTS = ROOT / "results"
 PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
@@ -22,6 +20,9 @@ CONDITIONS = {
     "SparseDoors, lab": "curiosity-lab/{}",
     "SparseDoors, untied": "curiosity-untied/{}",
 }
+METHODS = {"PPO": "ppo"} | {
+    row: f"ppo_plus_{row.lower()}" for row in ("ICM", "RND", "E3B", "EC", "ECO")
+}
 # For each section, the runs behind each cell, by its row and column.
 RUNS = {
     "Memory Maze": {
@@ -29,6 +30,7 @@ RUNS = {
         ("Places", "Memory9x9"): "learned/places/ppo/memory9x9",
         ("None", "NonMatching"): "learned/none/ppo/nonmatching",
         ("GRU", "NonMatching"): "learned/gru/ppo/nonmatching",
+        ("LSTM", "NonMatching"): "learned/lstm/ppo/nonmatching",
         ("None", "Watermaze"): "learned/none/ppo/watermaze",
         ("Places", "Watermaze"): "learned/places/ppo/watermaze",
         **{("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
@@ -36,17 +38,19 @@ RUNS = {
     "The curiosity paper's scenarios": {
         **{
             (row, column): folder.format(method)
-            for row, method in (("PPO", "ppo"), ("ECO", "ppo_plus_eco"))
+            for row, method in METHODS.items()
             for column, folder in CONDITIONS.items()
+            if row in ("PPO", "ECO") or column in ("VerySparse", "SparseDoors", "Sparse, TV")
         },
         ("Grid oracle †", "VerySparse"): "curiosity/ppo_plus_grid_oracle/verysparse",
         ("Grid oracle †", "SparseDoors"): "curiosity/ppo_plus_grid_oracle/sparseplusdoors",
         ("The map agent †, 10M steps", "SparseDoors"): "map",
         ("The map agent †, 10M steps", "SparseDoors, lab"): "map-lab",
     },
+    "With the standard preset": {
+        (row, "SparseDoors"): f"curiosity-standard/{METHODS[row]}" for row in ("PPO", "ECO")
+    },
 }
-# The sections whose table is that of `mazelab plot`.
-PLOTTED = {"With the standard preset": "curiosity-standard"}
 
 
 def cells(text):
@@ -83,12 +87,6 @@ def test_each_cell_is_the_mean_of_three_seeds_or_more(section):
     assert {key: cell for key, cell in published(section).items() if "±" in cell} == expected
 
 
-@pytest.mark.parametrize("section", PLOTTED)
-def test_a_plotted_table_is_as_plot_prints_it(section):
-    printed = format_markdown(read_report([RESULTS / PLOTTED[section]]))
-    assert published(section) == cells(TABLE.search(printed)[0])
-
-
 @pytest.mark.parametrize("engine", ["memory-maze", "dmlab"])
 def test_scores_in_the_original_engines_are_those_of_the_records(engine):
     record, table = read(f"transfer/{engine}.json"), published("In the original engines")
@@ -112,6 +110,6 @@ def test_bundled_agents_scores_are_those_of_their_evaluations(row):
 
 
 def test_every_record_is_published():
-    folders = [*PLOTTED.values(), *(folder for runs in RUNS.values() for folder in runs.values())]
+    folders = [folder for runs in RUNS.values() for folder in runs.values()]
     for file in RESULTS.rglob("result.json"):
         assert any(file.is_relative_to(RESULTS / folder) for folder in folders), file
