@@ -33,6 +33,8 @@ RUNS = {
         ("LSTM", "NonMatching"): "learned/lstm/ppo/nonmatching",
         ("None", "Watermaze"): "learned/none/ppo/watermaze",
         ("Places", "Watermaze"): "learned/places/ppo/watermaze",
+        ("GRU", "Watermaze"): "learned/gru/ppo/watermaze",
+        ("LSTM", "Watermaze"): "learned/lstm/ppo/watermaze",
         **{("The map agent †", task): "memory-maze" for task in MEMORY_MAZES},
     },
     "The curiosity paper's scenarios": {
@@ -40,7 +42,6 @@ RUNS = {
             (row, column): folder.format(method)
             for row, method in METHODS.items()
             for column, folder in CONDITIONS.items()
-            if row in ("PPO", "ECO") or column in ("VerySparse", "SparseDoors", "Sparse, TV")
         },
         ("Grid oracle †", "VerySparse"): "curiosity/ppo_plus_grid_oracle/verysparse",
         ("Grid oracle †", "SparseDoors"): "curiosity/ppo_plus_grid_oracle/sparseplusdoors",
