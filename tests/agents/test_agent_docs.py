@@ -28,6 +28,8 @@ RUNS = {
     "Memory Maze": {
         ("None", "Memory9x9"): "learned/none/ppo/memory9x9",
         ("Places", "Memory9x9"): "learned/places/ppo/memory9x9",
+        ("None", "Memory9x9, histogram"): "learned-histogram/none",
+        ("GRU", "Memory9x9, histogram"): "learned-histogram/gru",
         ("None", "NonMatching"): "learned/none/ppo/nonmatching",
         ("GRU", "NonMatching"): "learned/gru/ppo/nonmatching",
         ("LSTM", "NonMatching"): "learned/lstm/ppo/nonmatching",
