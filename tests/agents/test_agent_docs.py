@@ -30,6 +30,7 @@ RUNS = {
         ("Places", "Memory9x9"): "learned/places/ppo/memory9x9",
         ("None", "Memory9x9, histogram"): "learned-histogram/none",
         ("GRU", "Memory9x9, histogram"): "learned-histogram/gru",
+        ("LSTM", "Memory9x9, histogram"): "learned-histogram/lstm",
         ("None", "NonMatching"): "learned/none/ppo/nonmatching",
         ("GRU", "NonMatching"): "learned/gru/ppo/nonmatching",
         ("LSTM", "NonMatching"): "learned/lstm/ppo/nonmatching",
