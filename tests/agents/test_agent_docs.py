@@ -48,7 +48,7 @@ RUNS = {
         },
         ("Grid oracle †", "VerySparse"): "curiosity/ppo_plus_grid_oracle/verysparse",
         ("Grid oracle †", "SparseDoors"): "curiosity/ppo_plus_grid_oracle/sparseplusdoors",
-        ("The map agent †, 10M steps", "SparseDoors"): "map",
+        ("The map agent †, 80M steps", "SparseDoors"): "map",
         ("The map agent †, 10M steps", "SparseDoors, lab"): "map-lab",
     },
     "With the standard preset": {
